@@ -26,7 +26,7 @@ simulator:
 	touch $@
 
 bench-search: simulator .tools/gepa/installed
-	.tools/gepa/bin/python bench/search/run.py $(TARGET)/release/bench-search --plot docs/search.svg
+	.tools/gepa/bin/python bench/search/run.py $(TARGET)/release/bench-search
 
 bench-pace: simulator
 	python3 bench/search/pace.py $(TARGET)/release/bench-search

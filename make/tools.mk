@@ -1,4 +1,4 @@
-.PHONY: bench-mcp bench-tools bench-casework bench-local
+.PHONY: bench-mcp bench-tools bench-casework
 
 bench-mcp: build /usr/bin/time
 	@test -d "$(SIFTLOOP_SAMPLES)" || { echo "bench-mcp needs real artifacts: set SIFTLOOP_SAMPLES"; exit 2; }
@@ -16,15 +16,3 @@ bench-tools: build
 bench-casework: build /usr/bin/time
 	scripts/install-test-tools.sh
 	python3 bench/casework.py $(SIFTLOOP) $(ARGS)
-
-# For example: make bench-local MINUTES=20 ARGS='--size 135M --threads 1'
-MINUTES ?= 60
-bench-local: build .tools/llama/bin/llama-server .tools/gguf/bin/python
-	python3 bench/local_model.py $(SIFTLOOP) --minutes $(MINUTES) $(ARGS)
-
-.tools/llama/bin/llama-server:
-	micromamba create -q -y -p $(CURDIR)/.tools/llama -c conda-forge 'llama.cpp=*=cpu*'
-
-.tools/gguf/bin/python:
-	python3 -m venv .tools/gguf
-	.tools/gguf/bin/pip install --quiet gguf huggingface_hub safetensors ml_dtypes || { rm -rf .tools/gguf; exit 1; }

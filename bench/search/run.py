@@ -6,7 +6,6 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-import plot
 import rival
 from simulator import FIRST_SEED, Cell, Simulator, error, estimate
 
@@ -97,7 +96,7 @@ def against_gepa(bench: Bench) -> None:
     print(f"({sum(map(is_proven, ours))} proven)")
 
 
-def gain_against_runs(bench: Bench, svg: Path) -> None:
+def gain_against_runs(bench: Bench) -> None:
     sources = {"siftloop": bench.ours, "GEPA": bench.theirs}
     found = {
         (kind, name): {runs: gains(source(Cell(kind, 60, runs))) for runs in CURVE}
@@ -108,12 +107,6 @@ def gain_against_runs(bench: Bench, svg: Path) -> None:
         [*key, *map(estimate, curve.values())] for key, curve in found.items()
     ]
     table("World | Optimiser | " + " | ".join(map(str, CURVE)), rows)
-    means = {
-        key: {runs: 100 * mean(it) for runs, it in curve.items()} for key, curve in found.items()
-    }
-    svg.write_text(
-        plot.draw({kind: {name: means[kind, name] for name in sources} for kind in SWEPT})
-    )
 
 
 def covers(interval: list[float], truth: float) -> bool:
@@ -156,13 +149,12 @@ def regression(bench: Bench) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("simulator", type=Path)
-    parser.add_argument("--plot", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--cache", type=Path, help="keeps GEPA's results between runs")
     args = parser.parse_args()
     bench = Bench(Simulator(args.simulator), args.seeds, args.cache)
     against_gepa(bench)
-    gain_against_runs(bench, args.plot)
+    gain_against_runs(bench)
     honesty(bench)
     regression(bench)
 

@@ -140,6 +140,7 @@ impl Lab for Simulated {
         self.blamed = skill;
         self.arms.push(edits);
         Ok(Proposal::Edit(driver::Edit {
+            quoted: Vec::new(),
             arm: (self.arms.len() - 1).to_string(),
             growth,
             skill: Some(skill.to_string()),

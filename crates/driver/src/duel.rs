@@ -126,6 +126,14 @@ pub(crate) fn duel<'a, R: Runs>(
 impl<R: Runs> Duel<'_, R> {
     fn fight(&mut self, is_over: &mut impl FnMut(&Paired<'_>, usize) -> bool) -> Result<()> {
         let mut is_drawing = true;
+        // Without noise the order does not matter, and a server keeps one arm's prompt in its cache.
+        if self.plan.noise_free {
+            while self.begin(false) {}
+            let candidate = self.terms.arms[1];
+            self.unlaunched
+                .make_contiguous()
+                .sort_by_key(|job| job.arm == candidate);
+        }
         loop {
             while let Some(is_new) = self.count_next() {
                 if is_new && !self.plan.noise_free {
@@ -231,7 +239,8 @@ impl<R: Runs> Duel<'_, R> {
                 repeat,
             })
             .collect();
-        let fits = self.floor.purse.runs_left() >= self.floor.in_flight.len() + jobs.len();
+        let fits = self.floor.purse.runs_left()
+            >= self.floor.in_flight.len() + self.unlaunched.len() + jobs.len();
         if !jobs.is_empty() && (!fits || self.floor.free(0) == 0) {
             return false;
         }

@@ -117,6 +117,9 @@ pub struct Edit {
     pub skill: Option<String>,
     /// The failing cases that the rewriter was shown.
     pub shown: Vec<usize>,
+    /// The cases whose prompts it adds or removes, on which it earns nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quoted: Vec<usize>,
     /// What the rewriter's call cost.
     pub micro_usd: u64,
 }

@@ -47,6 +47,7 @@ impl History {
             shorten: lap.goal == Goal::Shorten,
             skill: edit.skill.clone(),
             shown: edit.shown.clone(),
+            quoted: edit.quoted.clone(),
             retries,
         }))
     }

@@ -16,6 +16,9 @@ pub struct Change {
     pub skill: Option<String>,
     /// The failing cases that the rewriter was shown.
     pub shown: Vec<usize>,
+    /// The cases whose prompts it adds or removes, on which it earns nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub quoted: Vec<usize>,
     /// The arm on which it was tried before. Its second trial is more patient.
     #[serde(skip)]
     pub retries: Option<usize>,

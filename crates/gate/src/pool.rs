@@ -170,6 +170,7 @@ impl Pool {
                 shown: change.shown.contains(&case),
             })
             .filter(|reached| reached.share > 0.0)
+            .filter(|it| self.cases[it.case].guard || !change.quoted.contains(&it.case))
             .collect();
         if let Some(earlier) = change.retries {
             self.carry_on(earlier);

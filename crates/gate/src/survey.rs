@@ -52,7 +52,13 @@ impl Pool {
         let enough_passes = if failing.is_empty() { PASSES } else { 1 };
         rest.retain(|case| self.current[*case].len() < enough_passes);
         rest.sort_by(|a, b| self.belief.level(*a).total_cmp(&self.belief.level(*b)));
-        rest.truncate(wanted.failing.saturating_sub(failing.len()));
+        // A rewriter that sees the same failures again writes the same edit again.
+        let latest = &self.arms[self.arms.len().saturating_sub(2)..];
+        let was_shown = |case: &usize| latest.iter().all(|arm| arm.change.shown.contains(case));
+        rest.sort_by_key(was_shown);
+        let fresh = failing.iter().filter(|case| !was_shown(case)).count();
+        let lacking = wanted.failing.saturating_sub(failing.len());
+        rest.truncate(lacking.max(usize::from(fresh == 0)));
         slots(rest)
     }
 }

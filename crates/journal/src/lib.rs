@@ -1,7 +1,7 @@
 //! What the loop writes into the ledger, and the history that is rebuilt from it.
 //!
 //! The ledger signs rows and knows nothing of their meaning; this crate gives them their types. No
-//! row holds an answer value or a fraction.
+//! row holds a fraction, or an answer other than a label.
 
 mod history;
 mod rows;

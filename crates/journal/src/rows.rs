@@ -137,7 +137,10 @@ pub struct LapRow {
     pub blame: Blamed,
     /// The artifacts that were edited.
     pub parent: Digest,
-    /// With any answer value masked.
+    /// The failing cases that the rewriter was shown.
+    #[serde(default)]
+    pub shown: Vec<String>,
+    /// It holds no answer but labels.
     pub diff: String,
     /// Of the agent runs that this lap made, and of its rewriter call.
     pub usage: Usage,

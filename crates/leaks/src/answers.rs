@@ -1,18 +1,12 @@
 //! The values in a suite's keys, with the parts of them that give a case away just as well.
 
-use std::collections::{HashMap, HashSet};
-
 use indicators::{Ioc, IocType};
-use serde_json::Value;
 use suite::key::KeyIoc;
-use suite::{Key, Suite};
+use suite::{Case, Labels, Suite};
 
 use crate::leak::Kind;
 use crate::matcher::Needle;
-use crate::stock::{is_ordinary, is_stock, without_drive};
-
-/// An answer that this many groups of cases share, and a tenth of all, is a label like a verdict.
-const LABEL_GROUPS: usize = 3;
+use crate::stock::{is_common, is_ordinary, is_stock, without_drive};
 
 /// The IOCs that a report should claim.
 pub fn wanted_iocs(suite: &Suite) -> Vec<Needle> {
@@ -38,33 +32,41 @@ pub fn other_iocs(suite: &Suite) -> Vec<Needle> {
     .collect()
 }
 
-/// Every expected answer that can be told from the text around it.
-pub fn expected(suite: &Suite) -> Vec<Needle> {
-    let answers = suite.cases.iter().flat_map(|case| answers_of(&case.key));
-    let is_long = |answer: &String| answer.len() >= 3 || answer.parse::<u8>().is_ok_and(|n| n > 9);
-    answers
-        .filter(is_long)
-        .map(|answer| needle(answer, "answer"))
-        .collect()
+/// The literals of the keys that are no labels, each after its case. A scorer's own files are none.
+pub fn literals(suite: &Suite) -> Vec<(&Case, String)> {
+    let labels = Labels::of(&suite.cases);
+    let mut literals = Vec::new();
+    for case in &suite.cases {
+        let is_program = |it: &String| case.key.command.is_some() && suite.root.join(it).exists();
+        let own = case.literals().into_iter();
+        let own = own.filter(|it| !labels.contains(it) && !is_program(it));
+        literals.extend(own.map(|literal| (case, literal)));
+    }
+    literals
 }
 
-/// The expected answers that belong to few cases, and are no ordinary words.
+/// Those of them that would be out of place in any file.
 pub fn telling_answers(suite: &Suite) -> Vec<Needle> {
-    let mut groups: HashMap<String, HashSet<&str>> = HashMap::new();
-    for case in &suite.cases {
-        for answer in answers_of(&case.key) {
-            groups
-                .entry(answer.to_lowercase())
-                .or_default()
-                .insert(case.unit());
-        }
+    let literals = literals(suite).into_iter().map(|(_, literal)| literal);
+    let telling = literals.filter(|it| !is_ordinary(it) && !is_common(it));
+    telling.flat_map(|it| answer_spellings(&it)).collect()
+}
+
+/// An answer as it is written and, if it is a number, with and without separators.
+pub fn answer_spellings(answer: &str) -> Vec<Needle> {
+    let mut spellings = vec![answer.to_owned()];
+    let digits = answer.replace(',', "");
+    if digits.len() > 3 && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        let groups = digits
+            .as_bytes()
+            .rchunks(3)
+            .rev()
+            .map(String::from_utf8_lossy);
+        spellings.extend([Vec::from_iter(groups).join(","), digits]);
     }
-    let all: HashSet<&str> = groups.values().flatten().copied().collect();
-    let label_groups = LABEL_GROUPS.max(all.len() / 10);
-    let is_label = |answer: &str, groups: usize| groups >= label_groups && is_word(answer);
-    (groups.into_iter())
-        .filter(|(answer, groups)| !is_ordinary(answer) && !is_label(answer, groups.len()))
-        .map(|(answer, _)| needle(answer, "answer"))
+    spellings
+        .into_iter()
+        .map(|it| needle(it, "answer"))
         .collect()
 }
 
@@ -139,24 +141,4 @@ fn telling_part(ioc: &Ioc) -> Option<Ioc> {
         IocType::Url => ioc.url_host(),
         _ => None,
     }
-}
-
-fn answers_of(key: &Key) -> Vec<String> {
-    let Some(answer) = &key.answer else {
-        return Vec::new();
-    };
-    let lists = answer.exact.iter().chain(&answer.contains);
-    let mut answers: Vec<String> = lists.flat_map(|list| list.as_slice()).cloned().collect();
-    answers.extend(answer.regex.clone());
-    let mut values: Vec<&Value> = answer.json.iter().flat_map(|json| json.values()).collect();
-    while let Some(value) = values.pop() {
-        match value {
-            Value::String(text) => answers.push(text.clone()),
-            Value::Number(number) => answers.push(number.to_string()),
-            Value::Array(items) => values.extend(items),
-            Value::Object(fields) => values.extend(fields.values()),
-            Value::Bool(_) | Value::Null => {}
-        }
-    }
-    answers
 }

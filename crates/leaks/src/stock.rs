@@ -71,6 +71,12 @@ pub fn is_ordinary(word: &str) -> bool {
         || lists.iter().any(|list| list.0.contains(&word))
 }
 
+/// A single character or an everyday word, without which no instruction can be written.
+pub fn is_common(word: &str) -> bool {
+    let word = word.trim().to_lowercase();
+    word.chars().count() < 2 || STOCK.words.0.contains(&word)
+}
+
 pub fn without_drive(path: &str) -> &str {
     path.get(2..)
         .filter(|_| path.get(1..3) == Some(":/"))

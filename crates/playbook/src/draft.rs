@@ -30,7 +30,7 @@ pub(crate) fn draft(
     let spec = suite
         .config
         .effective_rewriter()
-        .filter(|spec| spec.kind != AgentKind::Baseline)
+        .filter(|spec| !spec.kind.is_built_in())
         .context(remedy)?;
     let budget = suite.config.budget;
     let attempts = budget.runs.map_or(ATTEMPTS, |runs| runs.min(ATTEMPTS));
@@ -83,6 +83,7 @@ pub(crate) fn draft(
         request.rejected = vec![Rejected {
             diff: text::clip(&playbook.text, 16_000),
             reason: text::clip(&reasons.join("\n"), 4_000),
+            broke: Vec::new(),
         }];
     }
 }

@@ -65,6 +65,7 @@ pub fn run(args: Args, common: &Common, source: Option<Source>) -> Result<Exit> 
     let earlier = Earlier {
         attempts: rejected.len(),
         rejected: rejected.into_iter().map(|(_, edit)| edit).collect(),
+        ..Earlier::default()
     };
 
     let rewriter = Rewriter::open(&suite, &store)?;
@@ -82,7 +83,7 @@ pub fn run(args: Args, common: &Common, source: Option<Source>) -> Result<Exit> 
         );
         suite::consent::require(&suite.config.budget, &estimate, args.spending.yes)?;
     }
-    let rewrite = rewriter.rewrite(&artifacts, &request)?;
+    let rewrite = rewriter.rewrite(&artifacts, &request, &observations)?;
     let (candidate, words) = match &rewrite.outcome {
         Outcome::Edit { edited } => {
             let folder = store.folder(&store.artifacts(*edited)?.context(absent)?)?;

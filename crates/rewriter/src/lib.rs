@@ -2,7 +2,9 @@
 
 pub mod cli;
 mod contrast;
+pub mod examples;
 mod excerpts;
+mod narrative;
 mod reply;
 mod request;
 mod rewrite;

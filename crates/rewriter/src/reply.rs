@@ -3,7 +3,9 @@
 //! A model quotes only what it changes. That costs a fraction of the whole file in tokens, and the
 //! rest of the file stays the same to the byte.
 
-use suite::{Request, markdown};
+use suite::{Request, markdown, reasoning};
+
+const CUT: &str = "the reply stops in the middle of a change";
 
 pub(crate) fn prompt(request: &Request) -> serde_json::Result<String> {
     Ok(format!(
@@ -13,53 +15,130 @@ pub(crate) fn prompt(request: &Request) -> serde_json::Result<String> {
     ))
 }
 
-/// The file's new text; the old text if the model proposes nothing.
-pub(crate) fn apply(request: &Request, reply: &str) -> Result<String, String> {
-    let old = request.content.as_str();
-    // Some models send the whole file whatever they are asked.
-    if old
-        .lines()
-        .next()
-        .is_some_and(|first| !first.trim().is_empty() && reply.lines().next() == Some(first))
-    {
-        return Ok(reply.to_owned());
-    }
-    if let (Some(find), Some(replace)) = (tagged(reply, "find"), tagged(reply, "replace")) {
-        let line = format!("{find}\n");
-        return match old.matches(find).count() {
-            1 if replace.is_empty() && old.contains(&format!("\n{line}")) => {
-                Ok(old.replacen(&line, "", 1))
-            }
-            1 => Ok(old.replacen(find, replace, 1)),
-            count => Err(format!(
-                "the text in <find> occurs {count} times in the file, and must occur once"
-            )),
-        };
-    }
-    if let Some(lines) = tagged(reply, "append") {
-        let section = markdown::sections(old)
-            .into_iter()
-            .find(|section| section.heading == request.section);
-        let end = old[..section.map_or(old.len(), |section| section.range.end)]
-            .trim_end()
-            .len();
-        return Ok(format!("{}\n\n{lines}{}", &old[..end], &old[end..]));
-    }
-    if reply.trim().is_empty() || reply.contains("<none") {
-        return Ok(old.to_owned());
-    }
-    Err("the reply has neither <append> nor <find> and <replace>".to_owned())
+#[derive(PartialEq)]
+enum Change<'a> {
+    Append(&'a str),
+    Replace { find: &'a str, with: &'a str },
 }
 
-/// The last such element, since a model may think aloud first.
-fn tagged<'a>(reply: &'a str, tag: &str) -> Option<&'a str> {
-    let (before, _) = reply.rsplit_once(&format!("</{tag}>"))?;
-    Some(
-        before
-            .rsplit_once(&format!("<{tag}>"))?
+/// The file's new text; the old text if the model proposes nothing. All changes apply, or none.
+pub(crate) fn apply(request: &Request, reply: &str) -> Result<String, String> {
+    let old = request.content.as_str();
+    let reply = reasoning::strip(reply).replace("\r\n", "\n");
+    let changes = changes(&reply);
+    // Some models send the whole file whatever they are asked, and that file may speak of tags.
+    let whole = unfenced(&reply);
+    let first_line = old.lines().find(|line| !line.trim().is_empty());
+    let is_whole = first_line.is_some() && whole.lines().next() == first_line;
+    if is_whole
+        && (changes.as_ref().is_ok_and(Vec::is_empty)
+            || old.contains("</append>")
+            || old.contains("</find>"))
+    {
+        return Ok(whole.to_owned());
+    }
+    let changes = changes?;
+    if changes.is_empty() && !reply.trim().is_empty() && !reply.contains("<none") {
+        return Err("the reply has neither <append> nor <find> and <replace>".to_owned());
+    }
+    changes
+        .iter()
+        .try_fold(old.to_owned(), |text, change| match *change {
+            Change::Append(lines) => Ok(append(&text, &request.section, lines)),
+            Change::Replace { find, with } => replace(&text, find, with),
+        })
+}
+
+fn unfenced(reply: &str) -> &str {
+    let inner = || {
+        reply
+            .trim()
+            .strip_prefix("```")?
+            .split_once('\n')?
             .1
-            .trim_matches('\n'),
-    )
+            .strip_suffix("```")
+    };
+    inner().unwrap_or(reply.trim_start())
+}
+
+/// Adds a paragraph at the end of the section with that heading, or else of the file.
+pub(crate) fn append(text: &str, heading: &str, lines: &str) -> String {
+    let section = markdown::sections(text)
+        .into_iter()
+        .find(|section| section.heading == heading);
+    let end = text[..section.map_or(text.len(), |section| section.range.end)]
+        .trim_end()
+        .len();
+    format!("{}\n\n{lines}{}", &text[..end], &text[end..])
+}
+
+fn replace(text: &str, find: &str, with: &str) -> Result<String, String> {
+    let line = format!("{find}\n");
+    match text.matches(find).count() {
+        1 if with.is_empty() && text.contains(&format!("\n{line}")) => {
+            Ok(text.replacen(&line, "", 1))
+        }
+        1 => Ok(text.replacen(find, with, 1)),
+        count => Err(format!(
+            "the text in <find> occurs {count} times in the file, and must occur once"
+        )),
+    }
+}
+
+/// The changes in their order. A tag inside a change, or in the talk around one, is only text.
+fn changes(reply: &str) -> Result<Vec<Change<'_>>, String> {
+    let (mut changes, mut rest, mut is_open) = (Vec::new(), reply, false);
+    let next = |rest: &str| {
+        let openings =
+            ["append", "find"].map(|tag| Some((tags(rest, &format!("<{tag}>")).next()?, tag)));
+        openings.into_iter().flatten().min()
+    };
+    // Each false start costs a pass over the rest, so their number is bounded.
+    for _ in 0..200 {
+        let Some((at, tag)) = next(rest) else { break };
+        let parsed = element(&rest[at..], tag).and_then(|(find, after)| match tag {
+            "append" => Some((Change::Append(find), after)),
+            _ => element(&after[after.find("<replace>")?..], "replace")
+                .map(|(with, after)| (Change::Replace { find, with }, after)),
+        });
+        is_open = parsed.is_none();
+        match parsed {
+            Some((change, after)) => {
+                changes.extend((!changes.contains(&change)).then_some(change));
+                rest = after;
+            }
+            None => rest = &rest[at + 1..],
+        }
+    }
+    if is_open || next(rest).is_some() {
+        return Err(CUT.to_owned());
+    }
+    Ok(changes)
+}
+
+/// Where a tag stands, other than as `code`.
+fn tags<'a>(text: &'a str, tag: &'a str) -> impl Iterator<Item = usize> + 'a {
+    let places = text.match_indices(tag).map(|(at, _)| at);
+    places
+        .filter(move |at| !(text[..*at].ends_with('`') && text[at + tag.len()..].starts_with('`')))
+}
+
+/// The content of the element with which `text` begins, and what follows it.
+fn element<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
+    let (opening, closing) = (format!("<{tag}>"), format!("</{tag}>"));
+    let mut openings = tags(text, &opening).peekable();
+    let mut depth = 0;
+    let end = tags(text, &closing).find(|end| {
+        while openings.next_if(|start| start < end).is_some() {
+            depth += 1;
+        }
+        depth -= 1;
+        depth == 0
+    })?;
+    Some((
+        text[opening.len()..end].trim_matches('\n'),
+        &text[end + closing.len()..],
+    ))
 }
 
 #[cfg(test)]
@@ -96,6 +175,45 @@ mod tests {
         assert_eq!(
             edited("<none/>").unwrap(),
             "# A\n\none\ntwo\n\n# B\n\nthree\n"
+        );
+    }
+
+    #[test]
+    fn a_reply_is_read_as_it_was_meant() {
+        let appended = |lines: &str| format!("# A\n\none\ntwo\n\n{lines}\n\n# B\n\nthree\n");
+        for lines in [
+            "Put old text in <find>..</find> and new text in <replace>..</replace>.",
+            "Wrap it as <append>x</append>, or say <none/>.",
+            "Close it with `</append>`.",
+        ] {
+            let reply = format!("I will use <append> here.\n<append>{lines}</append>");
+            assert_eq!(edited(&reply).unwrap(), appended(lines));
+        }
+        let several = "<think><append>draft</append></think><find>one</find><replace>1</replace> and\n\
+            <append>new</append><find>three</find>\n<replace>3</replace>";
+        assert_eq!(
+            edited(several).unwrap(),
+            "# A\n\n1\ntwo\n\nnew\n\n# B\n\n3\n"
+        );
+        assert_eq!(
+            edited("```markdown\n# A\n\nwhole\n```").unwrap(),
+            "# A\n\nwhole\n"
+        );
+    }
+
+    #[test]
+    fn a_cut_reply_changes_nothing() {
+        let first = "<find>one</find><replace>1</replace>";
+        for rest in [
+            "<append>half",
+            "<find>two</find>",
+            "<find>two</find><replace>2",
+        ] {
+            assert_eq!(edited(&format!("{first}{rest}")).unwrap_err(), CUT);
+        }
+        assert_eq!(
+            edited("<think>Try <append>x</append> but"),
+            edited("<none/>")
         );
     }
 

@@ -1,23 +1,31 @@
-//! What a rewriter is shown: masked failures, cases that pass, and the edits already rejected.
+//! What a rewriter is shown: failures, cases that pass, and the edits already rejected.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use blamer::{Blame, ClusterKey, Observation};
 use indicators::Ioc;
 use rayon::prelude::*;
-use suite::key::KeyIoc;
-use suite::request::{Example, FailureExample, Fault, Rejected};
-use suite::{Artifacts, Failure, Request, markdown, text};
+use suite::key::{Answer, KeyIoc};
+use suite::request::{Brief, Broken, Example, FailureExample, Fault, Rejected};
+use suite::{Artifacts, Case, Digest, Failure, Request, excerpt, markdown, text};
 
 use crate::Rewriter;
 use crate::contrast::{self, Exhibit};
 use crate::excerpts::{Census, Entry, Sample};
+use crate::rewrite::labelled_cases;
 
 const PASSING: usize = 4;
 const PASSING_EVENTS: usize = 3;
 const REJECTED: usize = 30;
-const TOOL_CALLS: usize = 8;
+const LABELS: usize = 100;
+/// The most bytes that a request holds beside the file and the excerpts of evidence.
+const MAX_BYTES: usize = 100_000;
+/// The bytes for each of the first failures, for any other case, and for the lists around them.
+const FAILURE_BYTES: [usize; 3] = [24_000, 12_000, 12_000];
+const CASE_BYTES: usize = 4_000;
+const REJECTED_BYTES: usize = 12_000;
+const BRIEF_BYTES: usize = 6_000;
 /// The cases among which those to show are picked. Each is compared with every other, and has its
 /// evidence read.
 const MAX_EXHIBITS: usize = 1000;
@@ -29,6 +37,10 @@ pub struct Earlier {
     pub rejected: Vec<Rejected>,
     /// How many laps have blamed this cluster there and kept nothing.
     pub attempts: usize,
+    /// How often each case has been shown as a failure.
+    pub shown: HashMap<String, usize>,
+    /// A run that passed, by its train case, under any version of the instructions.
+    pub passed: HashMap<String, Digest>,
 }
 
 impl Rewriter<'_> {
@@ -43,14 +55,18 @@ impl Rewriter<'_> {
         let content = artifacts
             .text(&blame.artifact)
             .with_context(|| format!("there is no artifact {}", blame.artifact))?;
-        let (runs, exhibits): (Vec<_>, Vec<_>) =
-            self.exhibits(blame, observations)?.into_iter().unzip();
+        let (runs, exhibits): (Vec<_>, Vec<_>) = self
+            .exhibits(blame, observations, earlier)?
+            .into_iter()
+            .unzip();
         let census = Census::of(exhibits.iter().map(|exhibit| &*exhibit.sample));
         // A skill that did not load needs to see the sources that its description leaves out.
         let description =
             markdown::description(&content).filter(|_| blame.section != blamer::DESCRIPTION);
-        let mut chosen =
-            contrast::choose(&exhibits, &census, description.as_deref(), earlier.attempts);
+        let has_taken_turns =
+            !earlier.shown.is_empty() && exhibits.iter().all(|it| it.case.evidence.is_none());
+        let skipped = if has_taken_turns { 0 } else { earlier.attempts };
+        let mut chosen = contrast::choose(&exhibits, &census, description.as_deref(), skipped);
         let in_depth = chosen.len().min(contrast::IN_DEPTH);
         let best = blame
             .others
@@ -69,27 +85,11 @@ impl Rewriter<'_> {
                 ));
             }
         }
-        let (mut failures, mut passing) = (Vec::new(), Vec::new());
-        for (rank, (place, entries)) in chosen.iter().enumerate() {
-            let (run, exhibit) = (runs[*place], &exhibits[*place]);
-            let failure = run.failures.iter().find(|failure| {
-                exhibit.is_blamed && blame.cluster == Some(ClusterKey::of(failure))
-            });
-            let mut example = self.example(run, exhibit, entries, &census);
-            // A look-alike is there for its events, and its trace would only add bulk.
-            if rank < in_depth || blame.others.iter().take(PASSING).any(|id| *id == run.run) {
-                example.trace = self.trace(
-                    run,
-                    failure.and_then(|failure| failure.tool_call.as_deref()),
-                )?;
-            }
-            match failure {
-                Some(failure) => failures.push(self.failure(failure, example)),
-                None => passing.push(example),
-            }
-        }
         let caps = self.suite.config.edits;
-        Ok(Request {
+        let labels: BTreeSet<_> = labelled_cases(self.suite, &self.labels)
+            .map(|(_, it)| it)
+            .collect();
+        let mut request = Request {
             goal: blame.goal,
             artifact: blame.artifact.clone(),
             section: blame.section.clone(),
@@ -98,14 +98,83 @@ impl Rewriter<'_> {
                 .iter()
                 .map(|reason| self.mask(reason))
                 .collect(),
-            failures,
-            passing,
-            rejected: earlier.rejected[earlier.rejected.len().saturating_sub(REJECTED)..].to_vec(),
+            labels: labels
+                .into_iter()
+                .filter(|it| it.len() <= 80)
+                .take(LABELS)
+                .collect(),
             max_changed_lines: caps.max_changed_lines,
             // A file that is already over the cap may still be edited, but may not grow.
             max_bytes: caps.max_bytes.max(content.len()),
-            content,
-        })
+            ..Request::default()
+        };
+        // Escapes and long lists can pass the allowances, so those shrink until the whole fits.
+        for shrink in [1, 2, 4, 8, 16, 32] {
+            (request.failures, request.passing) = Default::default();
+            for (rank, (place, _)) in chosen.iter().enumerate() {
+                let (run, exhibit) = (runs[*place], &exhibits[*place]);
+                let failure = run.failures.iter().find(|failure| {
+                    exhibit.is_blamed && blame.cluster == Some(ClusterKey::of(failure))
+                });
+                let bytes = FAILURE_BYTES.get(rank).filter(|_| failure.is_some());
+                let bytes = bytes.unwrap_or(&CASE_BYTES) / shrink;
+                let mut example = self.example(run, exhibit.case, bytes);
+                // A look-alike is there for its events, and its trace would only add bulk.
+                if rank < in_depth || blame.others.iter().take(PASSING).any(|id| *id == run.run) {
+                    let passed = observations
+                        .iter()
+                        .find(|it| it.case == run.case && it.score >= 1.0);
+                    let passed = passed
+                        .map(|it| it.run)
+                        .or(earlier.passed.get(&run.case).copied());
+                    self.narrate(&mut example, run, failure, passed, bytes)?;
+                }
+                match failure {
+                    Some(failure) => request.failures.push(self.failure(failure, example, bytes)),
+                    None => request.passing.push(example),
+                }
+            }
+            request.rejected = self.rejected(&earlier.rejected, REJECTED_BYTES / shrink);
+            request.other_instructions = briefs(artifacts, &blame.artifact, BRIEF_BYTES / shrink);
+            if serde_json::to_vec(&request)?.len() <= MAX_BYTES {
+                break;
+            }
+        }
+        let failures = request.failures.iter_mut().map(|it| &mut it.example);
+        for example in failures.chain(&mut request.passing) {
+            let mut own = chosen
+                .iter()
+                .filter(|(place, _)| runs[*place].case == example.case);
+            if let Some((place, entries)) = own.next() {
+                let show = |entry: &&Entry| {
+                    entry.show(&exhibits[*place].missed, &census, &|it| self.mask(it))
+                };
+                example.evidence = entries.iter().map(show).collect();
+            }
+        }
+        Ok(Request { content, ..request })
+    }
+
+    /// The latest edits. The rule miner knows its earlier edits by their whole diffs.
+    fn rejected(&self, all: &[Rejected], bytes: usize) -> Vec<Rejected> {
+        let latest = &all[all.len().saturating_sub(REJECTED)..];
+        if self.spec().kind.is_built_in() {
+            return latest.to_vec();
+        }
+        let each = (bytes / latest.len().max(1)).min(4000);
+        let shorten = |edit: &Rejected| {
+            let broken = |(rank, it): (usize, &Broken)| Broken {
+                case: it.case.clone(),
+                prompt: self.excerpt(&it.prompt, if rank < 3 { each / 12 } else { 0 }),
+                reported: self.excerpt(&it.reported, if rank < 3 { each / 12 } else { 0 }),
+            };
+            Rejected {
+                diff: excerpt::ends(&edit.diff, each.max(400)),
+                reason: text::clip(&edit.reason, 300),
+                broke: edit.broke.iter().take(8).enumerate().map(broken).collect(),
+            }
+        };
+        latest.iter().map(shorten).collect()
     }
 
     /// One run of each train case: the blamed ones first, in the blamer's order.
@@ -113,6 +182,7 @@ impl Rewriter<'_> {
         &'a self,
         blame: &Blame,
         observations: &'a [Observation],
+        earlier: &Earlier,
     ) -> Result<Vec<(&'a Observation, Exhibit<'a>)>> {
         let by_id: HashMap<_, _> = observations.iter().map(|run| (run.run, run)).collect();
         let named = blame.failing.iter().chain(&blame.others);
@@ -124,6 +194,15 @@ impl Rewriter<'_> {
         let failing: HashSet<_> = blame.failing.iter().collect();
         let others: HashSet<_> = blame.others.iter().collect();
         let blamed = runs.partition_point(|run| failing.contains(&run.run));
+        // Failures take turns. Those with evidence do so by what it holds, in `contrast`.
+        let has_evidence = |run: &&Observation| {
+            self.suite
+                .case(&run.case)
+                .is_some_and(|it| it.evidence.is_some())
+        };
+        if !runs[..blamed].iter().any(has_evidence) {
+            runs[..blamed].sort_by_key(|run| earlier.shown.get(&run.case));
+        }
         thin(&mut runs, blamed);
         let exhibit = |run: &'a Observation| {
             let case = self
@@ -157,10 +236,10 @@ impl Rewriter<'_> {
         runs.into_par_iter().map(exhibit).collect()
     }
 
-    fn failure(&self, failure: &Failure, example: Example) -> FailureExample {
+    fn failure(&self, failure: &Failure, example: Example, bytes: usize) -> FailureExample {
         let show = |value: &String| match failure.secret {
             true => format!("<{}>", failure.subject.as_deref().unwrap_or("masked")),
-            false => self.excerpt(value, 1500),
+            false => self.excerpt(value, (bytes / 10).min(1500)),
         };
         FailureExample {
             kind: failure.kind.clone(),
@@ -170,17 +249,12 @@ impl Rewriter<'_> {
         }
     }
 
-    fn example(
-        &self,
-        run: &Observation,
-        exhibit: &Exhibit,
-        entries: &[&Entry],
-        census: &Census,
-    ) -> Example {
-        let case = exhibit.case;
+    fn example(&self, run: &Observation, case: &Case, bytes: usize) -> Example {
+        let answer = case.key.answer.as_ref().and_then(Answer::reply);
         Example {
             case: case.id.clone(),
-            prompt: self.excerpt(&case.prompt, 2000),
+            prompt: self.excerpt(&case.prompt, (bytes / 4).min(4000)),
+            answer: answer.map(|answer| self.excerpt(&answer, bytes / 10)),
             score: run.score,
             verdict: case.key.verdict,
             techniques: case
@@ -198,45 +272,37 @@ impl Rewriter<'_> {
                     subject: failure.subject.clone(),
                 })
                 .collect(),
-            trace: Vec::new(),
-            evidence: entries
-                .iter()
-                .map(|entry| entry.show(&exhibit.missed, census, &|text| self.mask(text)))
-                .collect(),
+            ..Example::default()
         }
     }
+}
 
-    fn trace(&self, run: &Observation, telling_call: Option<&str>) -> Result<Vec<String>> {
-        let (stored, trace) = blamer::observe::stored_run(self.store, run.run)?;
-        let mut calls: Vec<_> = trace.tool_calls.iter().enumerate().collect();
-        calls.sort_by_key(|(_, call)| (Some(call.id.as_str()) != telling_call, !call.is_error));
-        calls.truncate(TOOL_CALLS);
-        calls.sort_by_key(|(position, _)| *position);
-        let describe = |(_, call): (usize, &trace::ToolCall)| {
-            format!(
-                "{} {} -> {}",
-                call.tool,
-                self.excerpt(&call.summary(), 200),
-                self.excerpt(&call.output, 300)
-            )
-        };
-        let ending = stored
-            .reason
-            .as_ref()
-            .map(|reason| format!("ended: {}", self.excerpt(reason, 300)));
-        let report = format!("report: {}", self.excerpt(&stored.report, 1200));
-        Ok(calls
-            .into_iter()
-            .map(describe)
-            .chain(ending)
-            .chain([report])
-            .collect())
-    }
-
-    /// Masks before it cuts, since half a value would no longer be recognised.
-    fn excerpt(&self, words: &str, limit: usize) -> String {
-        text::clip(&self.mask(&text::clip(words, 4 * limit + 4096)), limit)
-    }
+/// The other files, the one that is always loaded first.
+fn briefs(artifacts: &Artifacts, edited: &str, bytes: usize) -> Vec<Brief> {
+    let mut paths: Vec<_> = artifacts
+        .editable()
+        .filter(|path| *path != edited)
+        .collect();
+    paths.sort_by_key(|path| path.matches('/').count());
+    paths.truncate(bytes / 150);
+    let each = bytes / paths.len().max(1);
+    let brief = |path: &str| {
+        let mut whole = artifacts.text(path).unwrap_or_default();
+        if whole.len() > each {
+            let sections = markdown::sections(&whole);
+            let share = (each / (sections.len() + 1)).max(40);
+            let openings = sections
+                .iter()
+                .map(|it| text::clip(whole[it.range.clone()].trim(), share));
+            whole = Vec::from_iter(markdown::description(&whole).into_iter().chain(openings))
+                .join("\n");
+        }
+        Brief {
+            artifact: path.to_owned(),
+            summary: text::clip(&leaks::redact(&whole), each),
+        }
+    };
+    paths.into_iter().map(brief).collect()
 }
 
 /// Cuts runs, of which the first are `blamed`, down to the limit. Either sort may fill half of it.

@@ -5,15 +5,16 @@ use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use similar::{ChangeTag, TextDiff};
 use suite::{Request, contract, markdown};
 
 /// The only front matter that a rewriter may set. The rest grants tools, runs hooks or picks models.
 const EDITABLE_FIELDS: [&str; 2] = ["description", "when_to_use"];
 
-/// Claude Code cuts a description off near this length.
-const MAX_DESCRIPTION: usize = 1536;
+/// The Agent Skills format's limit on a description, and Claude Code's on it with `when_to_use`.
+const MAX_DESCRIPTION: usize = 1024;
+const MAX_LISTING: usize = 1536;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is fixed")
@@ -26,6 +27,11 @@ static SHELL: LazyLock<Regex> =
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|\s)(@[\w./~]\S*)"));
 static IMPORTED_PATH: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)(?:^|\s)(@(?:[./~]\S+|\S+\.md\b))"));
+static MAIL_DOMAIN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^@[a-z0-9-]+(?:\.[a-z0-9-]+)*\.(?:com|org|net|edu|gov|io|co|uk|de|fr|example)[^\w/]*$",
+    )
+});
 static INVISIBLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"([[\p{Cc}\p{Cf}]--[\n\t\u{200c}\u{200d}]])"));
 
@@ -36,7 +42,7 @@ pub(crate) struct Change {
 }
 
 /// Checks the new text of the request's file. The error says why it is refused.
-pub(crate) fn vet(request: &Request, new: &str) -> Result<Change, String> {
+pub(crate) fn vet(request: &Request, new: &str, follows_imports: bool) -> Result<Change, String> {
     let old = request.content.as_str();
     if new.len() > request.max_bytes {
         return Err(oversized(request, new));
@@ -57,7 +63,6 @@ pub(crate) fn vet(request: &Request, new: &str) -> Result<Change, String> {
             &*SHELL,
             "it adds a shell command that runs when the file loads",
         ),
-        (&*IMPORTED_PATH, "it adds an @ import"),
         (&*INVISIBLE, "it adds characters that a reader cannot see"),
     ];
     if let Some((_, reason)) = active
@@ -66,7 +71,7 @@ pub(crate) fn vet(request: &Request, new: &str) -> Result<Change, String> {
     {
         return Err(reason.to_owned());
     }
-    if !matches(&IMPORT, &prose(new)).is_subset(&matches(&IMPORT, &prose(old))) {
+    if follows_imports && !imports(new).is_subset(&imports(old)) {
         return Err("it adds an @ import".to_owned());
     }
     front_matter_holds(old, new)?;
@@ -117,6 +122,32 @@ fn matches<'a>(pattern: &Regex, text: &'a str) -> BTreeSet<&'a str> {
         .collect()
 }
 
+fn imports(text: &str) -> BTreeSet<String> {
+    let prose = prose(text);
+    let named = &matches(&IMPORT, &prose) | &matches(&IMPORTED_PATH, text);
+    let files = named.into_iter().filter(|name| !MAIL_DOMAIN.is_match(name));
+    files.map(str::to_owned).collect()
+}
+
+/// Quotes a new description that YAML would cut at a `#`, or refuse for a `: `.
+pub(crate) fn quote_description(old: &str, new: &str) -> String {
+    let front = markdown::front_matter(new).unwrap_or_default();
+    let lines = front
+        .split_inclusive('\n')
+        .map(|line| match markdown::plain_field(line) {
+            Some((name, value)) if EDITABLE_FIELDS.contains(&name) && !old.contains(line) => {
+                let read = serde_saphyr::from_str::<Value>(line).unwrap_or_default();
+                if read[name] == value {
+                    line.to_owned()
+                } else {
+                    format!("{name}: {}\n", Value::from(value))
+                }
+            }
+            _ => line.to_owned(),
+        });
+    lines.collect::<String>() + &new[front.len()..]
+}
+
 /// The text outside code, where alone Claude Code follows an import.
 fn prose(text: &str) -> String {
     let mut prose = String::new();
@@ -157,17 +188,25 @@ fn front_matter_holds(old: &str, new: &str) -> Result<(), String> {
             "it changes `{field}` in the front matter, where only the description may change"
         ));
     }
-    match after
-        .get("description")
-        .and_then(Value::as_str)
-        .map(|description| description.trim().chars().count())
-    {
-        None | Some(0) => Err("it breaks the front matter: there is no description".to_owned()),
-        Some(length) if length > MAX_DESCRIPTION => Err(format!(
-            "the description passes {MAX_DESCRIPTION} characters, where it would be cut"
-        )),
-        Some(_) => Ok(()),
+    let length = |fields: &Map<String, Value>, names: &[&str]| -> usize {
+        let texts = names.iter().filter_map(|name| fields.get(*name)?.as_str());
+        texts.map(|text| text.trim().chars().count()).sum()
+    };
+    if length(&after, &["description"]) == 0 {
+        return Err("it breaks the front matter: there is no description".to_owned());
     }
+    for (names, limit) in [
+        (&EDITABLE_FIELDS[..1], MAX_DESCRIPTION),
+        (&EDITABLE_FIELDS, MAX_LISTING),
+    ] {
+        if length(&after, names) > limit.max(length(&before, names)) {
+            let names = names.join(" with ");
+            return Err(format!(
+                "the {names} passes {limit} characters, where it would be cut"
+            ));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -183,7 +222,7 @@ mod tests {
             max_bytes: 4000,
             ..Request::default()
         };
-        vet(&request, new).err()
+        vet(&request, new, true).err()
     }
 
     #[test]
@@ -191,6 +230,7 @@ mod tests {
         for addition in [
             "Check the parent.\n",
             "Write to help@example.org.\n",
+            "Write to <name>@example.org, **lee**@example.org or anyone @example.org.\n",
             "Use `@dataclass`.\n",
             "Run `echo hi!` and then `ls`.\n",
             "Never use `!` in `sh`.\n",
@@ -212,6 +252,22 @@ mod tests {
             ),
             None
         );
+    }
+
+    #[test]
+    fn front_matter_is_read_as_claude_code_reads_it() {
+        let old = SKILL.replace("name: logs", "name: logs\nargument-hint: [port] [country]");
+        for meant in [
+            "Reads more logs.",
+            "Posts to #logs, daily.",
+            "Use for: logs",
+            "[beta] Logs",
+        ] {
+            let new = quote_description(&old, &old.replace("Reads logs.", meant));
+            assert_eq!(refusal(&old, &new), None);
+            assert_eq!(markdown::description(&new).as_deref(), Some(meant));
+            assert!(new.contains("argument-hint: [port] [country]\n"));
+        }
     }
 
     #[test]
@@ -239,7 +295,11 @@ mod tests {
                 "`model`",
             ),
             (SKILL.replace("name: logs", "name: other"), "`name`"),
-            (SKILL.replace("Reads logs.", "[unclosed"), "front matter"),
+            (
+                SKILL.replace("Reads logs.", "Reads.\n- logs"),
+                "front matter",
+            ),
+            (SKILL.replace("Reads logs.", &"x".repeat(1025)), "1024"),
             (
                 SKILL.replace("description: Reads logs.\n", ""),
                 "no description",

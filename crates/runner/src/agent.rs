@@ -27,6 +27,7 @@ pub trait Agent: Send + Sync {
 pub(crate) fn of(spec: &AgentSpec, root: &Path) -> Result<Box<dyn Agent>> {
     Ok(match spec.kind {
         AgentKind::Baseline => Box::new(Baseline),
+        AgentKind::Examples => anyhow::bail!("`examples` is a rewriter, and no agent"),
         AgentKind::Claude => Box::new(Claude::new(spec, root)?),
         AgentKind::Command => Box::new(CommandAgent::new(spec, root)?),
         AgentKind::OpenAi => Box::new(OpenAi::new(spec)?),

@@ -24,7 +24,7 @@ pub struct Reply {
 
 /// Refuses if the agent, rewriter or judge could not start, so that nothing is spent before it.
 pub fn ready(suite: &Suite, spec: &AgentSpec) -> Result<()> {
-    if spec.kind != AgentKind::Baseline {
+    if !spec.kind.is_built_in() {
         agent::of(spec, &suite.root)?;
         open_sandbox(suite, spec)?;
     }
@@ -63,7 +63,7 @@ pub fn ask(suite: &Suite, spec: &AgentSpec, input: &str) -> Result<Reply> {
                 let seed = retries.seed(Digest::of(input));
                 OpenAi::new(spec)?.ask(&station, input, limits, seed)?
             }
-            AgentKind::Baseline => {
+            AgentKind::Baseline | AgentKind::Examples => {
                 bail!("a `{}` agent cannot be asked for a text", spec.kind)
             }
         };

@@ -18,7 +18,7 @@ const USUAL_TESTS: &str = "test tests __tests__ spec specs testdata test.* tests
 /// Files that would steer a test runner, or stand in for it, whichever tests a case names.
 const STEERING: &str = "conftest.py pytest.ini pytest.py pytest/__main__.py unittest.py unittest/__main__.py \
     unittest/__init__.py sitecustomize.py jest.config.* vitest.config.*";
-const OUTPUT_TAIL: usize = 4000;
+const OUTPUT_KEPT: usize = 8000;
 
 /// A case and all that is needed to give it a station.
 pub(crate) struct Bench<'a> {
@@ -110,7 +110,7 @@ impl<'a> Bench<'a> {
         }
         Ok(CheckResult {
             passed: output.succeeded(),
-            output: tail(&text, OUTPUT_TAIL).to_owned(),
+            output: suite::excerpt::output(&text, OUTPUT_KEPT),
         })
     }
 

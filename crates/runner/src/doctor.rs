@@ -140,7 +140,7 @@ fn examine(examination: &mut Examination, suite: &Suite, store: &Store, rehash: 
     let mut starts_programs = suite.cases.iter().any(workspace::is_used_by);
     let mut is_installed = true;
     for (role, spec) in config.roles() {
-        starts_programs |= spec.kind != AgentKind::Baseline;
+        starts_programs |= !spec.kind.is_built_in();
         is_installed &= examination.note(role, program(suite, spec));
         if let Some(account) = Account::of(spec) {
             examination.note(
@@ -220,6 +220,7 @@ fn evidence(suite: &Suite, store: &Store, rehash: bool) -> Result<String> {
 fn program(suite: &Suite, spec: &AgentSpec) -> Result<String> {
     Ok(match spec.kind {
         AgentKind::Baseline => "the built-in baseline, which is rule-based and free".to_owned(),
+        AgentKind::Examples => "the built-in `examples`, which needs no model".to_owned(),
         AgentKind::Claude => match Claude::new(spec, &suite.root)?.version {
             version if version == TESTED_VERSION => format!("Claude Code {version}"),
             version => format!("Claude Code {version}; siftloop is tested with {TESTED_VERSION}"),

@@ -38,7 +38,9 @@ pub(crate) fn until(reset: Timestamp) -> bool {
     // The provider's clock may be behind ours.
     let second = reset.max(now).as_second() + 1;
     if UNTIL_SECOND.fetch_max(second, Ordering::Relaxed) < second {
-        eprintln!("The usage limit is reached. All runs pause until {reset}, and then go on.");
+        eprintln!(
+            "A rate or usage limit is reached. All runs pause until {reset:.0}, and then go on."
+        );
     }
     true
 }

@@ -146,7 +146,7 @@ pub(crate) fn assess(subject: &Subject, facts: &Facts) -> Assessment {
             .key
             .answer
             .as_ref()
-            .map(|expected| answer::grade(expected, subject.run)),
+            .map(|expected| answer::grade(expected, subject.prompt, subject.run)),
     );
     parts.extend(
         subject

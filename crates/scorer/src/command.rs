@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use suite::{Case, Failure, Outage, Run, Store, Suite, text};
+use suite::{Case, Failure, Outage, Run, Store, Suite, excerpt, text};
 use trace::Trace;
 
 use crate::assessment::{Part, failure};
@@ -15,6 +15,9 @@ const TEMPORARY_FAILURE: i32 = 75;
 pub(crate) struct CommandScore {
     score: f64,
     failures: Vec<Failure>,
+    /// The scorer's own words on the run, for the rewriter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    feedback: Option<String>,
 }
 
 impl CommandScore {
@@ -42,7 +45,7 @@ impl CommandScore {
         let scorer = format!("the scorer `{}` of case {}", argv.join(" "), case.id);
         let complaint = text::clip(output.stderr.trim(), 2000);
         match output.code {
-            Some(0) => Self::parse(&text::decode(&output.stdout)).with_context(|| {
+            Some(0) => Self::parse(&text::decode(&output.stdout), &output.stderr).with_context(|| {
                 format!(r#"{scorer} must print a number from 0 to 1, or {{"score": N, "failures": [...]}}"#)
             }),
             Some(TEMPORARY_FAILURE) => bail!(Outage(format!("{scorer} could not work: {complaint}"))),
@@ -50,7 +53,7 @@ impl CommandScore {
         }
     }
 
-    fn parse(stdout: &str) -> Result<Self> {
+    fn parse(stdout: &str, stderr: &str) -> Result<Self> {
         let printed: Value = serde_json::from_str(stdout)?;
         let score = printed
             .get("score")
@@ -67,20 +70,30 @@ impl CommandScore {
             .and_then(Value::as_array)
             .into_iter()
             .flatten();
-        let mut failures = named.map(read_failure).collect::<Result<Vec<_>, _>>()?;
-        for failure in &mut failures {
+        let failures = named.map(read_failure).collect::<Result<Vec<_>, _>>()?;
+        for failure in &failures {
             ensure!(
                 !failure.kind.is_empty(),
                 "one of its failures has no `kind`"
             );
-            failure.secret |= failure.expected.is_some();
         }
-        Ok(Self { score, failures })
+        let words = ["feedback", "reason"].map(|name| printed.get(name)?.as_str());
+        let feedback = words.into_iter().flatten().next();
+        let feedback = feedback.or(Some(stderr.trim()).filter(|it| !it.is_empty()));
+        Ok(Self {
+            score,
+            failures,
+            feedback: feedback.map(|it| excerpt::output(it, 4000)),
+        })
     }
 
     pub fn into_part(mut self) -> Part {
         if self.score < 1.0 && self.failures.is_empty() {
             self.failures.push(failure("low_score"));
+        }
+        if let Some(first) = self.failures.first_mut() {
+            let both = [self.feedback, first.feedback.take()].into_iter().flatten();
+            first.feedback = both.reduce(|all, more| all + "\n" + &more);
         }
         Part {
             name: "command",

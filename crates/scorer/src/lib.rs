@@ -39,7 +39,7 @@ pub use submission::score_report;
 pub use validate::validate;
 
 /// Part of every score's id. Raise it with any change that can alter a score or the stored facts.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The largest report that is read from a file.
 pub const MAX_REPORT_BYTES: u64 = 16 * suite::text::MIB;

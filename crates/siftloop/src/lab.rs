@@ -1,15 +1,16 @@
 //! The driver's laps, made real: blame, rewrite, and one signed row each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 use blamer::{Attempt, Blame, Observation};
 use driver::{Ask, Edit, Event, Finished, Goal, Job, Lap, Proposal, Runs, Stage, Stored};
+use gate::{Measure, Micro};
 use journal::{Blamed, Decision, LapRow, Loop};
 use rewriter::{Earlier, Outcome, Rewrite, Rewriter};
 use serde::{Deserialize, Serialize};
-use suite::request::{self, Rejected};
-use suite::{Artifacts, Digest};
+use suite::request::{self, Broken, Rejected};
+use suite::{Artifacts, Digest, Split, Suite};
 
 use crate::pool::Pool;
 use crate::project::Journal;
@@ -94,12 +95,15 @@ impl<'a, 'p> Lab<'a, 'p> {
         self.pool
             .progress
             .stage(format!("lap {}: rewriting {}", ask.lap, blame.artifact));
-        let request =
-            self.rewriter
-                .request(parent, &blame, &observations, &earlier(current, &blame))?;
+        let request = self.rewriter.request(
+            parent,
+            &blame,
+            &observations,
+            &self.earlier(current, &blame)?,
+        )?;
         Ok(Some(Draft {
             parent: parent.digest(),
-            rewrite: self.rewriter.rewrite(parent, &request)?,
+            rewrite: self.rewriter.rewrite(parent, &request, &observations)?,
             shown: request
                 .failures
                 .into_iter()
@@ -112,6 +116,46 @@ impl<'a, 'p> Lab<'a, 'p> {
                 reasons: request.reasons,
             },
         }))
+    }
+
+    fn earlier(&self, current: &Loop, blame: &Blame) -> Result<Earlier> {
+        let cases = &self.pool.suite.cases;
+        let mut earlier = Earlier::default();
+        for (row, broken) in current.laps.iter().zip(broken_cases(current)) {
+            let runs = row.lap.survey.iter().chain(&row.lap.trial);
+            for run in runs.filter(|run| run.measure.score == Micro::ONE) {
+                earlier
+                    .passed
+                    .insert(cases[run.case].id.clone(), run.measure.run.parse()?);
+            }
+            for case in &row.shown {
+                *earlier.shown.entry(case.clone()).or_default() += 1;
+            }
+            if row.blame.artifact != blame.artifact {
+                continue;
+            }
+            earlier.attempts += usize::from(row.blame.cluster == blame.cluster && !row.lap.kept);
+            if matches!(row.decision, Decision::Revert | Decision::Refused) {
+                let describe = |(case, measure): (usize, &Measure)| {
+                    let run = self.pool.store.run(measure.run.parse()?)?;
+                    Ok(Broken {
+                        case: cases[case].id.clone(),
+                        prompt: cases[case].prompt.clone(),
+                        reported: run.unwrap_or_default().report,
+                    })
+                };
+                earlier.rejected.push(Rejected {
+                    diff: row.diff.clone(),
+                    reason: row.lap.reason.clone(),
+                    broke: broken
+                        .into_iter()
+                        .take(8)
+                        .map(describe)
+                        .collect::<Result<_>>()?,
+                });
+            }
+        }
+        Ok(earlier)
     }
 
     fn proposal(&mut self, draft: &Draft, parent: &Artifacts) -> Result<Proposal> {
@@ -145,6 +189,7 @@ impl<'a, 'p> Lab<'a, 'p> {
                 .iter()
                 .filter_map(|case| self.pool.suite.index_of(case))
                 .collect(),
+            quoted: quoted_cases(self.pool.suite, &draft.rewrite.diff),
             arm,
             micro_usd,
         }))
@@ -167,26 +212,62 @@ fn attempt(row: &LapRow) -> Attempt {
     }
 }
 
-fn earlier(current: &Loop, blame: &Blame) -> Earlier {
-    let here = || {
-        current
-            .laps
-            .iter()
-            .filter(|row| row.blame.artifact == blame.artifact)
-    };
-    let was_rejected = |row: &LapRow| matches!(row.decision, Decision::Revert | Decision::Refused);
-    Earlier {
-        rejected: here()
-            .filter(|row| was_rejected(row))
-            .map(|row| Rejected {
-                diff: row.diff.clone(),
-                reason: row.lap.reason.clone(),
-            })
-            .collect(),
-        attempts: here()
-            .filter(|row| row.blame.cluster == blame.cluster && !row.lap.kept)
-            .count(),
+/// For each lap, the cases that scored less with its edit, each with the run that shows it.
+fn broken_cases(current: &Loop) -> Vec<Vec<(usize, &Measure)>> {
+    let mut standing: HashMap<usize, Vec<&Measure>> = HashMap::new();
+    let level =
+        |runs: &[&Measure]| runs.iter().map(|it| it.score.value()).sum::<f64>() / runs.len() as f64;
+    let mut arm = 0;
+    let mut all = Vec::new();
+    for Lap {
+        edit,
+        survey,
+        trial,
+        kept,
+        ..
+    } in current.laps.iter().map(|row| &row.lap)
+    {
+        arm += usize::from(edit.is_some());
+        let mut tried: BTreeMap<usize, Vec<&Measure>> = BTreeMap::new();
+        for run in survey.iter().chain(trial) {
+            let is_edited = edit.is_some() && run.arm == arm;
+            let runs = if is_edited {
+                tried.entry(run.case).or_default()
+            } else {
+                standing.entry(run.case).or_default()
+            };
+            runs.push(&run.measure);
+        }
+        let lower = tried.iter().filter(|(case, runs)| {
+            standing
+                .get(case)
+                .is_some_and(|old| level(runs) < level(old))
+        });
+        all.push(Vec::from_iter(lower.filter_map(|(case, runs)| {
+            Some((*case, *runs.iter().min_by_key(|it| it.score)?))
+        })));
+        if *kept {
+            standing.extend(tried);
+        }
     }
+    all
+}
+
+/// The train cases whose prompts an edit adds or removes. How they fare says nothing of other cases.
+fn quoted_cases(suite: &Suite, diff: &str) -> Vec<usize> {
+    const SHORTEST: usize = 12;
+    let one_line = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let changed = diff
+        .lines()
+        .filter_map(|line| line.strip_prefix(['+', '-']));
+    let changed = one_line(&Vec::from_iter(changed).join(" "));
+    let is_quoted = |case: &usize| {
+        let prompt = one_line(&suite.cases[*case].prompt);
+        suite.cases[*case].split == Split::Train
+            && prompt.len() >= SHORTEST
+            && changed.contains(&prompt)
+    };
+    (0..suite.cases.len()).filter(is_quoted).collect()
 }
 
 impl driver::Lab for Lab<'_, '_> {
@@ -214,6 +295,11 @@ impl driver::Lab for Lab<'_, '_> {
     }
 
     fn record(&mut self, lap: &Lap) -> Result<()> {
+        let shown = self
+            .draft
+            .as_ref()
+            .map(|draft| draft.shown.clone())
+            .unwrap_or_default();
         let (parent, blame, diff, rewriter_usage, is_refused) = match lap.retries {
             Some(number) => {
                 let first = &self.journal.history.latest()?.laps[number - 1];
@@ -262,10 +348,11 @@ impl driver::Lab for Lab<'_, '_> {
             diff,
             usage,
             rewriter_usage,
+            shown,
             lap: lap.clone(),
         })?;
-        // The baseline's miner passes on every other lap, at no cost; the ledger still has them.
-        if decision != Decision::NoEdit || self.rewriter.spec().kind != suite::AgentKind::Baseline {
+        // A built-in rewriter passes on many laps, at no cost; the ledger still has them.
+        if decision != Decision::NoEdit || !self.rewriter.spec().kind.is_built_in() {
             self.pool.progress.note(&line);
         }
         Ok(())

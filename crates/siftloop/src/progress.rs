@@ -1,7 +1,8 @@
 //! The live display on stderr: a status line on a terminal, and a line for each lap anywhere.
 
+use std::cell::Cell;
 use std::io::Write;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use driver::Event;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -10,7 +11,11 @@ use suite::cli::printable;
 
 pub struct Progress {
     bar: ProgressBar,
+    last_line: Cell<Instant>,
 }
+
+/// Without a terminal, a silence this long is broken by the status as a line.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 impl Progress {
     pub fn new() -> Self {
@@ -20,11 +25,13 @@ impl Progress {
             bar: ProgressBar::new_spinner()
                 .with_style(style)
                 .with_finish(ProgressFinish::AndClear),
+            last_line: Cell::new(Instant::now()),
         }
     }
 
     /// A line that stays. A closed or full stderr must not end paid work.
     pub fn note(&self, line: &str) {
+        self.last_line.set(Instant::now());
         let _ = self
             .bar
             .suspend(|| writeln!(std::io::stderr(), "{}", printable(line)));
@@ -62,6 +69,9 @@ impl Progress {
                     spent.calls(),
                     spent.micro_usd as f64 / 1e6
                 ));
+                if self.bar.is_hidden() && self.last_line.get().elapsed() >= LONGEST_SILENCE {
+                    self.note(&format!("{} {}", self.bar.prefix(), self.bar.message()));
+                }
             }
             Event::Missing { job, reason } => self.note(&format!(
                 "a run of {} failed and is not scored: {reason}",

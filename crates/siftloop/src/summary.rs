@@ -35,6 +35,8 @@ struct Summary {
     held_out_cases: usize,
     /// What a report that never changes scores on the held-out cases.
     best_constant: Option<f64>,
+    #[serde(skip)]
+    has_verdicts: bool,
     /// The search's own estimates, which prove nothing.
     train: Option<[f64; 2]>,
     stop: Option<String>,
@@ -156,10 +158,11 @@ fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary> {
         false_accusations: total(|measure| measure.false_accusations),
         pairs: pairs.len(),
         held_out_cases: held_out.len(),
-        best_constant: has_verdicts
+        best_constant: (!held_out.is_empty())
             .then(|| scorer::best_constant(suite, &held_out))
             .transpose()?
             .map(|(score, _)| score),
+        has_verdicts,
         train: search.map(|search| [search.before.value(), search.after.value()]),
         stop: search.map(|search| search.stop.to_string()),
         held_out_uses: uses,

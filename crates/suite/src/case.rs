@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Key;
 use crate::config::Limits;
+use crate::key::Answer;
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, clap::ValueEnum,
@@ -132,6 +133,23 @@ impl Case {
     /// The unit of generalisation: the case's group, or the case alone.
     pub fn unit(&self) -> &str {
         self.group.as_deref().unwrap_or(&self.id)
+    }
+
+    /// The text that its key names: the answers, and the arguments of its scorer.
+    pub fn literals(&self) -> Vec<String> {
+        let mut literals = Vec::from_iter(self.key.answer.iter().flat_map(Answer::literals));
+        let arguments = self
+            .key
+            .command
+            .iter()
+            .flat_map(|command| command.iter().skip(1));
+        literals.extend(
+            arguments.filter_map(|argument| match argument.split_once('=') {
+                Some((_, value)) if argument.starts_with("--") => Some(value.to_owned()),
+                _ => (!argument.starts_with("--")).then(|| argument.clone()),
+            }),
+        );
+        literals
     }
 
     /// What the agent is told. Every arm gets the report format, so a control can score too.

@@ -106,6 +106,16 @@ pub enum AgentKind {
     #[value(name = "openai")]
     OpenAi,
     Command,
+    /// A rewriter that needs no model: it adds, swaps and drops labelled train examples.
+    #[value(skip)]
+    Examples,
+}
+
+impl AgentKind {
+    /// Whether it is part of siftloop, and so starts no program and calls no model.
+    pub fn is_built_in(self) -> bool {
+        matches!(self, Self::Baseline | Self::Examples)
+    }
 }
 
 impl fmt::Display for AgentKind {
@@ -115,6 +125,7 @@ impl fmt::Display for AgentKind {
             Self::Claude => "claude",
             Self::OpenAi => "openai",
             Self::Command => "command",
+            Self::Examples => "examples",
         })
     }
 }
@@ -159,7 +170,7 @@ impl AgentSpec {
         self.paid.unwrap_or_else(|| match self.kind {
             AgentKind::Claude => true,
             AgentKind::OpenAi => !self.base_url.as_deref().is_some_and(is_loopback),
-            AgentKind::Baseline | AgentKind::Command => false,
+            AgentKind::Baseline | AgentKind::Command | AgentKind::Examples => false,
         })
     }
 }

@@ -69,6 +69,10 @@ fn config_fault(config: &Config) -> Option<(&'static str, String, &'static str)>
         ));
     }
     for (field, spec) in config.roles() {
+        if spec.kind == AgentKind::Examples && field != "rewriter" {
+            let cause = format!("`examples` is a rewriter, and cannot be the {field}");
+            return Some((field, cause, "write `rewriter: {kind: examples}`"));
+        }
         if spec.kind == AgentKind::Command && spec.command.is_empty() {
             return Some((
                 field,

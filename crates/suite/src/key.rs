@@ -8,8 +8,10 @@ use anyhow::{Result, bail};
 use indicators::{Ioc, IocType, attack};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
 
+use crate::answer::answer_or_text;
+pub use crate::answer::{Answer, Number, OneOrMany};
+use crate::verbatim::{self, Keep};
 use crate::{InputError, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
@@ -89,65 +91,6 @@ impl KeyIoc {
     }
 }
 
-/// One value, or a list of them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a string, or a list of strings")]
-pub enum OneOrMany {
-    One(String),
-    Many(Vec<String>),
-}
-
-impl OneOrMany {
-    pub fn as_slice(&self) -> &[String] {
-        match self {
-            Self::One(value) => std::slice::from_ref(value),
-            Self::Many(values) => values,
-        }
-    }
-}
-
-/// What the answer to any other task must be. Each field that is given is one check.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Answer {
-    /// The whole answer; a list names alternatives.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub exact: Option<OneOrMany>,
-    /// Text that the answer holds; a list names several, all needed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub contains: Option<OneOrMany>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub regex: Option<String>,
-    /// Fields of a JSON answer, by dotted path, with their values.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub json: Option<std::collections::BTreeMap<String, Value>>,
-    /// Files that the agent must produce, relative to its working folder.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub file: Option<OneOrMany>,
-}
-
-fn answer_or_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Answer>, D::Error> {
-    let mut fields = match Value::deserialize(deserializer)? {
-        Value::Null => return Ok(None),
-        Value::Object(fields) => fields,
-        text => [("exact".to_owned(), text)].into_iter().collect(),
-    };
-    // YAML reads `exact: 42` as a number.
-    for (_, value) in fields.iter_mut().filter(|(name, _)| *name != "json") {
-        let texts = match value {
-            Value::Array(values) => values.as_mut_slice(),
-            value => std::slice::from_mut(value),
-        };
-        for text in texts
-            .iter_mut()
-            .filter(|text| text.is_number() || text.is_boolean())
-        {
-            *text = text.to_string().into();
-        }
-    }
-    serde_json::from_value(fields.into()).map_err(serde::de::Error::custom)
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Key {
@@ -181,9 +124,16 @@ impl Key {
     pub const MAX_BYTES: u64 = 4 * text::MIB;
 
     pub fn read(path: &Path) -> Result<Self> {
-        let key: Self = text::read_data(path, Self::MAX_BYTES)?;
+        let source = text::read_exact(path, Self::MAX_BYTES)?;
+        // As written first, so that a syntax error is reported in the user's own text.
+        text::parse_data::<serde::de::IgnoredAny>(path, &source)?;
+        let parse = |keep| text::parse_data::<Self>(path, &verbatim::quote(path, &source, keep));
+        let mut key = parse(Keep::Spelling)?;
+        // The fields of a JSON answer have types, so there 2.50 is the number 2.5.
+        if let Some(answer) = key.answer.as_mut().filter(|answer| answer.json.is_some()) {
+            answer.json = parse(Keep::Numbers)?.answer.and_then(|typed| typed.json);
+        }
         if let Some((value, cause, remedy)) = key.fault() {
-            let source = text::read(path, Self::MAX_BYTES)?;
             let line = source.lines().position(|line| line.contains(value));
             bail!(InputError::new(path, line.unwrap_or(0) + 1, cause, remedy));
         }
@@ -220,26 +170,7 @@ impl Key {
             let cause = "`command` names no program".to_owned();
             return Some(("command", cause, "write [PROGRAM, ARGUMENT]"));
         }
-        let answer = self.answer.as_ref()?;
-        if let Some(Err(error)) = answer.regex.as_deref().map(regex::Regex::new) {
-            return Some(("regex", error.to_string(), "correct the pattern"));
-        }
-        let mut lists = [&answer.exact, &answer.contains, &answer.file]
-            .into_iter()
-            .flatten();
-        let has_blank = lists.any(|list| {
-            let texts = list.as_slice();
-            texts.is_empty() || texts.iter().any(|text| text.trim().is_empty())
-        });
-        let has_no_field = answer.json.as_ref().is_some_and(|fields| fields.is_empty());
-        (has_blank || has_no_field || *answer == Answer::default()).then(|| {
-            let remedy = "fill in `exact`, `contains`, `regex`, `json` or `file`";
-            (
-                "answer",
-                "the `answer` has an empty check".to_owned(),
-                remedy,
-            )
-        })
+        self.answer.as_ref()?.fault()
     }
 
     /// Whether the report contract and the fabrication rule apply.

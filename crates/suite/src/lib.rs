@@ -1,6 +1,7 @@
 //! What all stages share: the suite that a user writes, the records that stages exchange, and the
 //! store that keeps them.
 
+mod answer;
 mod artifacts;
 pub mod atomic;
 mod case;
@@ -13,12 +14,14 @@ pub mod contract;
 mod digest;
 mod error;
 mod evidence_digest;
+pub mod excerpt;
 pub mod git;
 pub mod key;
 mod layout;
 mod lock;
 pub mod markdown;
 pub mod paths;
+pub mod reasoning;
 pub mod request;
 mod run;
 mod score;
@@ -26,8 +29,10 @@ mod split;
 mod store;
 mod suite;
 pub mod text;
+mod verbatim;
 pub mod versions;
 
+pub use answer::Labels;
 pub use artifacts::{ArtifactFile, Artifacts};
 pub use case::{Case, CaseLine, Split, Workspace};
 pub use config::{AgentKind, AgentSpec, Config};

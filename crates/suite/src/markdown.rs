@@ -26,7 +26,8 @@ pub fn front_matter(text: &str) -> Option<&str> {
     })
 }
 
-/// The fields of the front matter; none if there is no front matter, and an error if it is not YAML.
+/// The fields of the front matter; none if there is no front matter, and an error if Claude
+/// Code could not read it either.
 pub fn front_matter_fields(text: &str) -> Result<Option<Map<String, Value>>, String> {
     let Some(fenced) = front_matter(text) else {
         return Ok(None);
@@ -35,9 +36,32 @@ pub fn front_matter_fields(text: &str) -> Result<Option<Map<String, Value>>, Str
         .trim_end()
         .trim_start_matches("---")
         .trim_end_matches("---");
-    serde_saphyr::from_str(yaml)
-        .map(Some)
-        .map_err(|error| error.without_snippet().to_string())
+    // Claude Code tries again with the values quoted, as in `argument-hint: [port] [country]`.
+    let lenient = |error: serde_saphyr::Error| {
+        let lines = yaml.lines().map(|line| match plain_field(line) {
+            Some((name, value)) if serde_saphyr::from_str::<Map<_, _>>(line).is_err() => {
+                format!("{name}: {}", Value::from(value))
+            }
+            _ => line.replace('\t', "  "),
+        });
+        serde_saphyr::from_str(&Vec::from_iter(lines).join("\n"))
+            .map_err(|_| error.without_snippet().to_string())
+    };
+    serde_saphyr::from_str(yaml).or_else(lenient).map(Some)
+}
+
+/// The name and the text of a line such as `description: Reads logs`, unless the text is quoted or
+/// stands on the lines below.
+pub fn plain_field(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.split_once(": ")?;
+    let value = value.trim();
+    let is_quoted = |quote| value.len() > 1 && value.starts_with(quote) && value.ends_with(quote);
+    let is_block = value.len() <= 3 && value.starts_with(['|', '>']);
+    let is_name = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    (is_name && !value.is_empty() && !is_block && !is_quoted('"') && !is_quoted('\''))
+        .then_some((name, value))
 }
 
 /// The description by which a skill is listed, if its front matter is sound and has one.

@@ -1,4 +1,4 @@
-//! What every rewriter is asked. IOC values and expected answers in it are masked.
+//! What every rewriter is asked. It holds train cases only, with indicators and secrets masked.
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,10 @@ pub struct Request {
     pub failures: Vec<FailureExample>,
     pub passing: Vec<Example>,
     pub rejected: Vec<Rejected>,
+    /// The answers that several cases share, which alone an edit may hold.
+    pub labels: Vec<String>,
+    /// The agent's other instruction files, in brief.
+    pub other_instructions: Vec<Brief>,
     pub max_changed_lines: usize,
     pub max_bytes: usize,
 }
@@ -45,8 +49,26 @@ pub struct Example {
     pub techniques: Vec<String>,
     /// Every way in which the run lost score.
     pub faults: Vec<Fault>,
-    /// Excerpts of tool calls, and of the report.
+    /// A reply that the key accepts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<String>,
+    /// The steps that tell most, with the agent's words, and then the report.
     pub trace: Vec<String>,
+    /// What it changed in the workspace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// What the case's check printed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check: Option<String>,
+    /// A patch that solves the task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    /// What the scorers said of the run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub feedback: Vec<String>,
+    /// A run of the same case that passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passing_run: Option<PassingRun>,
     pub evidence: Vec<String>,
 }
 
@@ -72,4 +94,30 @@ pub struct FailureExample {
 pub struct Rejected {
     pub diff: String,
     pub reason: String,
+    /// The cases that scored less with it.
+    #[serde(default)]
+    pub broke: Vec<Broken>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Broken {
+    pub case: String,
+    pub prompt: String,
+    /// The reply that it gave with the edit.
+    pub reported: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PassingRun {
+    pub trace: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    pub artifact: String,
+    /// The whole text if it is short, and otherwise the description and each section's first words.
+    pub summary: String,
 }

@@ -101,7 +101,7 @@ impl std::iter::Sum for Usage {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
     pub passed: bool,
-    /// The end of its output.
+    /// The head and tail of its output, and the lines between them that report a failure.
     pub output: String,
 }
 

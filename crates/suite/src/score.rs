@@ -42,7 +42,14 @@ pub struct Failure {
     pub lost: f64,
     pub expected: Option<String>,
     pub reported: Option<String>,
-    /// `expected` and `reported` are IOC values or expected answers, which no rewriter may see.
+    /// The scorer's own explanation.
+    #[serde(
+        alias = "message",
+        alias = "reason",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub feedback: Option<String>,
+    /// `expected` and `reported` are values that no rewriter may see, such as indicators.
     pub secret: bool,
     /// The skill whose tool call showed the value, or that an assertion is about.
     pub skill: Option<String>,

@@ -122,17 +122,23 @@ pub fn parse_yaml<T: DeserializeOwned>(file: &Path, text: &str) -> Result<T, Inp
     })
 }
 
+pub(crate) fn is_json(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+/// Parses a `.json` file's text as JSON and any other as YAML.
+pub(crate) fn parse_data<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T, InputError> {
+    if is_json(path) {
+        parse_json(path, 1, text)
+    } else {
+        parse_yaml(path, text)
+    }
+}
+
 /// Reads a `.json` file as JSON and any other as YAML.
 pub fn read_data<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
-    let text = read_exact(path, limit)?;
-    let is_json = path
-        .extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    Ok(if is_json {
-        parse_json(path, 1, &text)?
-    } else {
-        parse_yaml(path, &text)?
-    })
+    Ok(parse_data(path, &read_exact(path, limit)?)?)
 }
 
 /// Reads JSON lines with their line numbers; `-` is standard input.

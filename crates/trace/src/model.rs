@@ -66,6 +66,9 @@ pub struct ToolCall {
     pub id: String,
     pub tool: String,
     pub input: Value,
+    /// What the model said just before it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub said: String,
     /// The result as the model saw it, which is only a preview of a large output.
     pub output: String,
     /// False if the run ended before the result came.

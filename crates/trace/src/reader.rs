@@ -31,6 +31,8 @@ pub struct Reader {
     models: HashSet<String>,
     /// The id of the main conversation's latest reply, which spans an event for each block.
     reply: Option<String>,
+    /// What the main conversation has said since its last tool call.
+    said: String,
     span: Option<(Timestamp, Timestamp)>,
     lines: usize,
     events: usize,
@@ -155,7 +157,11 @@ impl Reader {
         }
         for block in message.content.0 {
             match block.kind.as_str() {
-                "text" if is_main => self.closing.last_words.push_str(&block.text),
+                "text" if is_main => {
+                    self.closing.last_words.push_str(&block.text);
+                    self.said
+                        .push_str(if self.drops_outputs { "" } else { &block.text });
+                }
                 "tool_use" => self.tool_use(block, turn.parent.clone(), time),
                 _ => {}
             }
@@ -163,11 +169,14 @@ impl Reader {
     }
 
     fn tool_use(&mut self, block: Block, parent: Option<String>, started: Option<Timestamp>) {
+        let mut said = String::new();
         if parent.is_none() {
             self.closing.earlier_words.clear();
             self.closing.last_words.clear();
+            said = std::mem::take(&mut self.said);
         }
         let call = ToolCall {
+            said,
             id: block.id,
             tool: block.name,
             input: block.input,

@@ -94,7 +94,7 @@ fn edits(mut request: Request) -> Vec<String> {
         let before = Artifacts::default().with_text(SKILL, &request.content);
         request.rejected.push(Rejected {
             diff: before.diff(&before.with_text(SKILL, &text)),
-            reason: String::new(),
+            ..Rejected::default()
         });
         edits.push(text);
     }

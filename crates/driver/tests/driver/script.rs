@@ -220,6 +220,7 @@ impl Lab for Script {
         };
         self.rewrites += 1;
         let proposal = Proposal::Edit(Edit {
+            quoted: Vec::new(),
             arm: format!("{} {}", ask.incumbent, ask.lap),
             growth: if ask.goal == Goal::Shorten {
                 -self.growth

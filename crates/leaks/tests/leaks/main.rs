@@ -104,10 +104,10 @@ fn a_key_value_is_masked_and_refused_in_every_spelling() {
         ("ouagadougou.", "<answer>."),
     ] {
         assert_eq!(
-            guard.mask(&format!("é {spelling} é")),
+            guard.mask_answers(&format!("é {spelling} é"), &[]).unwrap(),
             format!("é {masked} é")
         );
-        let leaks = guard.check(&format!("First.\n{spelling}\n")).unwrap();
+        let leaks = guard.check(&format!("First.\n{spelling}\n"), &[]).unwrap();
         assert_eq!(
             (leaks[0].kind, leaks[0].line),
             (Kind::Answer, 2),
@@ -129,7 +129,9 @@ fn what_belongs_to_one_case_is_refused_without_being_repeated() {
         ("LAB-042", Kind::EvidenceValue),
         ("192.0.2[.]44", Kind::EvidenceValue),
     ] {
-        let leaks = guard.check(&format!("Suspect {value} first.")).unwrap();
+        let leaks = guard
+            .check(&format!("Suspect {value} first."), &[])
+            .unwrap();
         assert_eq!(leaks.first().map(|leak| leak.kind), Some(kind), "{value}");
         assert!(!format!("{} {leaks:?}", leaks[0]).contains(value));
     }
@@ -145,10 +147,10 @@ fn general_advice_passes_and_is_not_masked() {
         "127.0.0.1, 10.0.0.0/8, 203.0.113.70 and the gateway 192.0.2.1 are not of interest.",
         "Set api_key: YOUR_API_KEY_1234567 or token = os.environ_lookup, never a risk-assessment-of-2024-findings.",
     ] {
-        assert_eq!(guard.check(advice).unwrap(), [], "{advice}");
+        assert_eq!(guard.check(advice, &[]).unwrap(), [], "{advice}");
         assert_eq!(guard.mask(advice), advice);
     }
-    assert_eq!(guard.check("Answer yes or no.").unwrap(), []);
+    assert_eq!(guard.check("Answer yes or no.", &[]).unwrap(), []);
 }
 
 #[test]
@@ -157,7 +159,7 @@ fn a_secret_is_refused_and_redacted_also_in_base64() {
     for secret in secrets() {
         for spelling in [secret.clone(), STANDARD.encode(&secret)] {
             assert_eq!(
-                guard.check(&spelling).unwrap()[0].kind,
+                guard.check(&spelling, &[]).unwrap()[0].kind,
                 Kind::Secret,
                 "{secret}"
             );

@@ -45,7 +45,7 @@ impl<'a> Judge<'a> {
             .judge
             .as_ref()
             .or(rewriter)
-            .filter(|spec| spec.kind != AgentKind::Baseline))
+            .filter(|spec| !spec.kind.is_built_in()))
         .context(
             "the suite has no model to judge with; add one, such as `judge: {kind: claude}`",
         )?;

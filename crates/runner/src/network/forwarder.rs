@@ -241,11 +241,27 @@ fn reset_time<T>(response: &Response<T>) -> Option<Timestamp> {
         header("anthropic-ratelimit-unified-status").is_none_or(|status| status == "rejected");
     match number("anthropic-ratelimit-unified-reset").filter(|_| is_spent) {
         Some(second) => Timestamp::from_second(second).ok(),
-        None => {
-            let wait = number("retry-after").filter(|seconds| *seconds > 60)?;
-            Timestamp::now()
-                .checked_add(SignedDuration::from_secs(wait))
-                .ok()
-        }
+        None => retry_after(response.headers())
+            .filter(|time| time.duration_since(Timestamp::now()).as_secs() >= 60),
     }
+}
+
+/// When a server asks to be tried again: after some milliseconds or seconds, or at a date.
+pub(crate) fn retry_after(headers: &ureq::http::HeaderMap) -> Option<Timestamp> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let after = |name: &str, unit: f64| {
+        let wait =
+            SignedDuration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * unit);
+        Timestamp::now().checked_add(wait.ok()?).ok()
+    };
+    let date = || {
+        Some(
+            jiff::fmt::rfc2822::parse(header("retry-after")?)
+                .ok()?
+                .timestamp(),
+        )
+    };
+    after("retry-after-ms", 0.001)
+        .or_else(|| after("retry-after", 1.0))
+        .or_else(date)
 }

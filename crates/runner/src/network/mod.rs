@@ -16,7 +16,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 pub(crate) use account::Account;
 pub use account::{is_notional, payer};
 pub(crate) use endpoint::Endpoint;
-pub(crate) use forwarder::Forwarder;
+pub(crate) use forwarder::{Forwarder, retry_after};
 pub(crate) use secrets::Secrets;
 
 /// Each sandbox has its own loopback, so these ports are free unless an endpoint takes them.

@@ -1,15 +1,20 @@
 //! One request to an OpenAI-compatible server, and what its failures mean.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Clock, Stop};
-use crate::network::Account;
+use crate::network::{Account, retry_after};
+use crate::pause;
 
 const TRIES: u32 = 3;
+/// How often one request waits as the server asks.
+const WAITS: u32 = 8;
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 
 /// How llama.cpp, vLLM and OpenAI say that a conversation is too long.
@@ -23,22 +28,24 @@ const OVERFLOW: [&str; 4] = [
 pub const NO_TOOLS_REMEDY: &str = "choose a model whose chat template lists tools (llama.cpp: --jinja or --chat-template-file), or set `tools: []`, which puts skills and evidence into the prompt";
 
 #[derive(Debug, Deserialize)]
-struct Completion {
-    choices: Vec<Choice>,
-    usage: Option<Tokens>,
-}
-
-#[derive(Debug, Deserialize)]
-struct Choice {
-    message: Message,
-    finish_reason: Option<String>,
-}
-
-#[derive(Debug, Deserialize)]
 pub struct Message {
-    pub content: Option<String>,
+    /// A string, or a list of parts.
+    #[serde(default)]
+    content: Value,
     pub refusal: Option<String>,
     pub tool_calls: Option<Vec<ToolCall>>,
+}
+
+impl Message {
+    /// What the model said, without its reasoning.
+    pub fn text(&self) -> String {
+        let parts = self.content.as_array().into_iter().flatten();
+        let texts = parts
+            .filter(|part| part["type"] == "text")
+            .filter_map(|part| part["text"].as_str());
+        let whole: String = texts.chain(self.content.as_str()).collect();
+        suite::reasoning::strip(&whole).into_owned()
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -59,11 +66,21 @@ pub struct Function {
 #[serde(default)]
 pub struct Tokens {
     pub prompt_tokens: u64,
-    pub completion_tokens: u64,
+    completion_tokens: u64,
+    total_tokens: u64,
+}
+
+impl Tokens {
+    /// Gemini counts its thinking in the total alone.
+    pub fn output(&self) -> u64 {
+        (self.total_tokens.saturating_sub(self.prompt_tokens)).max(self.completion_tokens)
+    }
 }
 
 pub struct Answer {
     pub message: Message,
+    /// The message as it came. Gemini and OpenRouter need their signatures of its reasoning back.
+    pub verbatim: Value,
     /// It ran into `max_tokens`, or into the end of the context.
     pub is_cut: bool,
     pub tokens: Tokens,
@@ -79,21 +96,77 @@ impl Function {
     }
 }
 
-/// Asks for one completion. A passing failure is tried again, so that it does not cost the run.
-pub fn complete(account: &Account, body: &Value, clock: &Clock) -> Result<Answer, Stop> {
-    let mut tries = 1;
+/// What a server has refused in a request, and is not sent again.
+#[derive(Default)]
+pub struct Dialect {
+    /// Gemini has no `seed`.
+    lacks_seed: AtomicBool,
+    /// OpenAI's reasoning models call it `max_completion_tokens`.
+    lacks_max_tokens: AtomicBool,
+}
+
+impl Dialect {
+    fn adapt(&self, mut body: Map<String, Value>) -> Value {
+        body.retain(|_, value| !value.is_null());
+        if self.lacks_seed.load(Ordering::Relaxed) {
+            body.remove("seed");
+        }
+        if self.lacks_max_tokens.load(Ordering::Relaxed)
+            && let Some(most) = body.remove("max_tokens")
+        {
+            body.insert("max_completion_tokens".to_owned(), most);
+        }
+        body.into()
+    }
+
+    fn learn(&self, complaint: &str) {
+        self.lacks_seed
+            .fetch_or(complaint.contains("seed"), Ordering::Relaxed);
+        self.lacks_max_tokens.fetch_or(
+            complaint.contains("max_completion_tokens"),
+            Ordering::Relaxed,
+        );
+    }
+}
+
+/// Asks for one completion. A transient failure is tried again, so that it does not cost the run.
+pub fn complete(
+    account: &Account,
+    dialect: &Dialect,
+    body: Map<String, Value>,
+    clock: &mut Clock,
+) -> Result<Answer, Stop> {
+    let (mut tries, mut waits) = (1, 0);
     loop {
-        match exchange(account, body, clock) {
-            Err(Stop::Outage(_)) if tries < TRIES => {
+        clock.wait_out_pause()?;
+        let sent = dialect.adapt(body.clone());
+        let mut retry_at = None;
+        let result = exchange(account, &sent, clock, &mut retry_at);
+        match &result {
+            Err(Stop::Outage(_)) if waits < WAITS && retry_at.is_some_and(pause::until) => {
+                waits += 1
+            }
+            Err(Stop::Outage(_)) if tries < TRIES && retry_at.is_none() => {
                 std::thread::sleep(Duration::from_millis(100 * 4_u64.pow(tries - 1)));
                 tries += 1;
             }
-            result => return result,
+            Err(Stop::LastingOutage(complaint)) => {
+                dialect.learn(complaint);
+                if dialect.adapt(body.clone()) == sent {
+                    return result;
+                }
+            }
+            _ => return result,
         }
     }
 }
 
-fn exchange(account: &Account, body: &Value, clock: &Clock) -> Result<Answer, Stop> {
+fn exchange(
+    account: &Account,
+    body: &Value,
+    clock: &Clock,
+    retry_at: &mut Option<Timestamp>,
+) -> Result<Answer, Stop> {
     let mut request = account
         .client()
         .post(format!("{}/chat/completions", account.base_url));
@@ -116,32 +189,53 @@ fn exchange(account: &Account, body: &Value, clock: &Clock) -> Result<Answer, St
                 .read_to_vec()?;
             Ok((
                 response.status().as_u16(),
+                retry_after(response.headers()),
                 String::from_utf8_lossy(&text).into_owned(),
             ))
         }))
     });
-    let (status, text) = clock.receive(&receiver)?.map_err(|error| {
+    let (status, asked_to_wait, text) = clock.receive(&receiver)?.map_err(|error| {
         let place = account.place();
         Stop::Outage(format!(
             "the model, at {place}, cannot be reached ({error}); start it, or correct `base_url`"
         ))
     })?;
+    *retry_at = asked_to_wait;
     if status != 200 {
         return Err(failure(status, &text));
     }
-    let parsed = serde_json::from_str::<Completion>(&text).ok();
-    let answer = parsed.and_then(|Completion { choices, usage }| {
-        let Choice {
-            message,
-            finish_reason,
-        } = choices.into_iter().next()?;
-        let is_cut = finish_reason.as_deref() == Some("length");
-        Some(Answer {
-            message,
-            is_cut,
-            tokens: usage.unwrap_or_default(),
-        })
-    });
+    let reply: Value = serde_json::from_str(&text).unwrap_or_default();
+    let choice = &reply["choices"][0];
+    // OpenRouter has sent its status by the time that a provider fails.
+    let error = [&reply["error"], &choice["error"]]
+        .into_iter()
+        .find(|it| !it.is_null());
+    if error.is_some() || choice["finish_reason"] == "error" {
+        let error = error
+            .cloned()
+            .unwrap_or(json!("the provider failed while it answered"));
+        let status = error["code"]
+            .as_u64()
+            .filter(|code| (400..600).contains(code));
+        return Err(failure(
+            status.unwrap_or(502) as u16,
+            &json!({"error": error}).to_string(),
+        ));
+    }
+    let answer = Message::deserialize(&choice["message"])
+        .ok()
+        .map(|mut message| {
+            if choice["finish_reason"] == "content_filter" {
+                message.refusal =
+                    Some("the provider's content filter stopped the answer".to_owned());
+            }
+            Answer {
+                message,
+                verbatim: choice["message"].clone(),
+                is_cut: choice["finish_reason"] == "length",
+                tokens: Tokens::deserialize(&reply["usage"]).unwrap_or_default(),
+            }
+        });
     answer.ok_or_else(|| {
         let start = suite::text::clip(&text, 200);
         Stop::Outage(format!(
@@ -152,7 +246,7 @@ fn exchange(account: &Account, body: &Value, clock: &Clock) -> Result<Answer, St
 
 fn failure(status: u16, text: &str) -> Stop {
     let error = serde_json::from_str::<Value>(text).unwrap_or_default();
-    let message = ["/error/message", "/error", "/message"]
+    let message = ["/error/message", "/0/error/message", "/error", "/message"]
         .iter()
         .find_map(|at| error.pointer(at)?.as_str());
     let said = suite::text::clip(message.unwrap_or(text), 300);

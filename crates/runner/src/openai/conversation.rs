@@ -27,13 +27,13 @@ pub struct Conversation<'a> {
 }
 
 fn text_of(answer: Answer) -> Result<String, Stop> {
-    match answer.message.refusal {
-        Some(refusal) if !refusal.is_empty() => Err(Stop::Ending(Ending::Refusal(refusal))),
+    match &answer.message.refusal {
+        Some(refusal) if !refusal.is_empty() => Err(Stop::Ending(Ending::Refusal(refusal.clone()))),
         _ if answer.is_cut => Err(Stop::Ending(Ending::Overflow(
             "the answer was cut at `max_tokens` or at the end of the model's context; raise them"
                 .to_owned(),
         ))),
-        _ => Ok(answer.message.content.unwrap_or_default()),
+        _ => Ok(answer.message.text()),
     }
 }
 
@@ -141,23 +141,27 @@ impl<'a> Conversation<'a> {
                 return text_of(answer);
             }
             self.agent.passes_tools.store(true, Ordering::Relaxed);
-            let said = answer.message.content.unwrap_or_default();
+            let said = answer.message.text();
             if !said.is_empty() {
                 self.writer.text(&said);
             }
-            let (mut echoed, mut results) = (Vec::new(), Vec::new());
+            let (mut echoed, mut results) = (answer.verbatim, Vec::new());
+            echoed["role"] = json!("assistant");
             for (place, call) in calls.into_iter().enumerate() {
-                let id = call.id.unwrap_or_else(|| format!("call_{turn}_{place}"));
+                let id = call
+                    .id
+                    .filter(|id| !id.is_empty())
+                    .unwrap_or_else(|| format!("call_{turn}_{place}"));
                 let (name, arguments) = (&call.function.name, call.function.arguments());
                 // Servers parse the history, and reject arguments that are not JSON.
                 let sound = arguments.as_ref().map_or("{}".to_owned(), Value::to_string);
-                let function = json!({"name": name, "arguments": sound});
-                echoed.push(json!({"id": id, "type": "function", "function": function}));
+                let echo = &mut echoed["tool_calls"][place];
+                (echo["id"], echo["type"]) = (json!(id), json!("function"));
+                echo["function"]["arguments"] = json!(sound);
                 let output = kit.call(name, arguments, &mut self.writer, &self.clock)?;
                 results.push(json!({"role": "tool", "tool_call_id": id, "content": output}));
             }
-            self.messages
-                .push(json!({"role": "assistant", "content": said, "tool_calls": echoed}));
+            self.messages.push(echoed);
             self.messages.append(&mut results);
         }
         Err(Stop::Ending(Ending::MaxTurns))
@@ -168,14 +172,16 @@ impl<'a> Conversation<'a> {
     fn require_tools_shown(&mut self, answer: &Answer) -> Result<(), Stop> {
         let counted = answer.tokens.prompt_tokens;
         let counts_tokens = counted > json!(self.messages).to_string().len() as u64 / 10;
-        if self.agent.passes_tools.load(Ordering::Relaxed) || !counts_tokens {
+        // A provider's server never drops tools, and would charge for the question.
+        let is_doubted = counts_tokens && !self.agent.spec.is_paid();
+        if self.agent.passes_tools.load(Ordering::Relaxed) || !is_doubted {
             return Ok(());
         }
         self.say("assistant", "Done.");
         self.say("user", "Go on.");
-        let probe = self.complete(json!({"max_tokens": 1}))?;
+        let probe = self.complete(json!({"max_tokens": 1}));
         self.messages.truncate(self.messages.len() - 2);
-        if probe.tokens.prompt_tokens > counted {
+        if probe.is_ok_and(|probe| probe.tokens.prompt_tokens > counted) {
             let remedy = chat::NO_TOOLS_REMEDY;
             let cause = format!("the server drops `tools`, so the model never sees them; {remedy}");
             return Err(Stop::LastingOutage(cause));
@@ -193,20 +199,16 @@ impl<'a> Conversation<'a> {
             model,
             account,
             tuning,
+            dialect,
             ..
         } = self.agent;
-        let mut body = json!({"model": model, "seed": self.seed});
-        for (name, value) in tuning
-            .request
-            .iter()
-            .chain(options.as_object().into_iter().flatten())
-        {
-            body[name] = value.clone();
-        }
-        body["messages"] = json!(self.messages);
-        let answer = chat::complete(account, &body, &self.clock)?;
-        let (input_tokens, output_tokens) =
-            (answer.tokens.prompt_tokens, answer.tokens.completion_tokens);
+        let given = [("model", json!(model)), ("seed", json!(self.seed))];
+        let mut body = Map::from_iter(given.map(|(name, value)| (name.to_owned(), value)));
+        body.extend(tuning.request.clone());
+        body.extend(options.as_object().cloned().unwrap_or_default());
+        body.insert("messages".to_owned(), json!(self.messages));
+        let answer = chat::complete(account, dialect, body, &mut self.clock)?;
+        let (input_tokens, output_tokens) = (answer.tokens.prompt_tokens, answer.tokens.output());
         let [input, output] = tuning.usd_per_million_tokens.unwrap_or_default();
         let micro_usd = (input_tokens as f64 * input + output_tokens as f64 * output).ceil() as u64;
         self.micro_usd = self.micro_usd.saturating_add(micro_usd);

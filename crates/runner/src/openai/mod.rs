@@ -59,6 +59,7 @@ pub(crate) struct OpenAi {
     tuning: Tuning,
     /// The server is known to show `tools` to its model.
     passes_tools: AtomicBool,
+    dialect: chat::Dialect,
 }
 
 /// Why a conversation ends before its answer.
@@ -93,6 +94,14 @@ impl Clock {
             (_, true) => Err(Stop::Ending(Ending::MaxTime)),
             _ => Ok(()),
         }
+    }
+
+    /// Time that a server makes all runs wait is not the run's own.
+    fn wait_out_pause(&mut self) -> Result<(), Stop> {
+        let began = Instant::now();
+        crate::pause::wait(|| self.cancel.is_cancelled());
+        self.deadline += began.elapsed();
+        self.check()
     }
 
     fn receive<T>(&self, receiver: &Receiver<T>) -> Result<T, Stop> {
@@ -131,6 +140,7 @@ impl OpenAi {
             account,
             tuning,
             passes_tools: AtomicBool::new(false),
+            dialect: chat::Dialect::default(),
         })
     }
 

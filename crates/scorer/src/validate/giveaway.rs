@@ -4,14 +4,15 @@ use anyhow::Result;
 use evidence::Needles;
 use indicators::{Ioc, IocType, attack};
 use suite::key::{KeyIoc, OneOrMany};
-use suite::{Case, Suite, Verdict};
+use suite::{Case, Labels, Suite, Verdict};
 
 use super::Faults;
+use crate::answer::Reading;
 use crate::report::Report;
 use crate::report::wording::{folded, says};
-use crate::{Level, Scorer, answer, facts};
+use crate::{Level, Scorer, facts};
 
-pub fn check(case: &Case, suite: &Suite, scorer: &Scorer) -> Result<Faults> {
+pub fn check(case: &Case, suite: &Suite, labels: &Labels, scorer: &Scorer) -> Result<Faults> {
     let key = &case.key;
     let catalogue = scorer.catalogue();
     let techniques: Vec<_> = key
@@ -40,7 +41,7 @@ pub fn check(case: &Case, suite: &Suite, scorer: &Scorer) -> Result<Faults> {
             .filter(|verdict| states(&case.prompt, *verdict))
             .map(|verdict| format!("the verdict {verdict}")),
     );
-    given.extend(answer_in(case));
+    given.extend(answer_in(case, labels));
     leaks.extend(
         given
             .iter()
@@ -133,23 +134,22 @@ fn hints(name: &str, verdict: Verdict) -> bool {
 }
 
 /// An expected answer that an agent would meet by repeating its prompt.
-fn answer_in(case: &Case) -> Option<String> {
+fn answer_in(case: &Case, labels: &Labels) -> Option<String> {
     let answer = case.key.answer.as_ref()?;
-    let prompt = answer::comparable(&case.prompt);
-    let is_given = |text: &String| answer::contains(&prompt, &answer::comparable(text));
+    let prompt = Reading::of(&case.prompt);
+    // A request about travel may well say "travel".
+    let is_given = |text: &String| !labels.contains(text) && prompt.holds(text);
     let needed = answer
         .contains
         .as_ref()
         .map(OneOrMany::as_slice)
         .filter(|needed| needed.iter().all(is_given));
-    // A short exact answer is often one of the choices that the question offers.
-    let exact = answer
-        .exact
-        .iter()
+    // A short answer is often one of the choices that the question offers.
+    let whole = (answer.exact.iter().chain(&answer.last))
         .flat_map(OneOrMany::as_slice)
-        .find(|text| text.len() > 3 && is_given(text) && !prompt.contains(" or "));
+        .find(|text| text.len() > 3 && is_given(text) && !prompt.holds("or"));
     needed
         .and_then(<[String]>::first)
-        .or(exact)
+        .or(whole)
         .map(|text| format!("{text:?}"))
 }

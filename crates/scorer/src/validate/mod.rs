@@ -7,7 +7,7 @@ mod support;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use suite::{Case, Store, Suite, text};
+use suite::{Case, Labels, Store, Suite, text};
 use trace::Trace;
 
 use crate::assessment::assess;
@@ -23,9 +23,10 @@ const PASTED_BYTES: u64 = 32 << 10;
 /// The findings, the gravest first.
 pub fn validate(suite: &Suite, store: &Store) -> Result<Vec<Finding>> {
     let scorer = Scorer::open(suite, store)?;
+    let labels = Labels::of(&suite.cases);
     let check_case = |case: &Case| -> Result<Vec<Finding>> {
         let mut faults = support::check(case, &scorer)?;
-        faults.extend(giveaway::check(case, suite, &scorer)?);
+        faults.extend(giveaway::check(case, suite, &labels, &scorer)?);
         let finding = |(level, message)| Finding::new(level, Some(&case.id), message);
         Ok(faults.into_iter().map(finding).collect())
     };
@@ -50,7 +51,7 @@ fn idle_agents(suite: &Suite, scorer: &Scorer) -> Result<Vec<Finding>> {
     let (score, report) = best_constant(suite, &cases)?;
     let verdicts: Vec<_> = cases.iter().filter_map(|case| case.key.verdict).collect();
     if score >= WELL {
-        warnings.push(format!("a constant report ({report}) scores {score:.2} without reading anything; add cases with other answers"));
+        warnings.push(format!("a constant report ({report}) scores {score:.2} without reading anything; add cases with other answers, or use `final` in place of `contains`"));
     } else if let Some(verdict) = verdicts
         .first()
         .filter(|first| verdicts.iter().all(|verdict| verdict == *first))

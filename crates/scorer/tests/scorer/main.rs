@@ -1,5 +1,6 @@
 //! The scorer, on real evidence files and real trace formats.
 
+mod answers;
 mod assertions;
 mod fixture;
 mod gaming;

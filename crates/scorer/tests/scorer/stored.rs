@@ -146,7 +146,7 @@ fn an_expected_answer_is_checked() {
         let lab = Lab::new(json!({}), Some(json!({"answer": answer})));
         assert_eq!(lab.score(&lab.run(&[], right)).score, 1.0, "{right}");
         let missed = lab.score(&lab.run(&[], wrong));
-        assert!(missed.score == 0.0 && missed.failures[0].secret, "{wrong}");
+        assert!(missed.score == 0.0 && !missed.failures[0].secret, "{wrong}");
     }
 }
 

@@ -33,8 +33,8 @@ pub struct Args {
     /// The key's verdict: MALICE, NON_MALICE or INCONCLUSIVE
     #[arg(long)]
     verdict: Option<Verdict>,
-    /// Text that a right answer contains
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    /// The answer that a right reply settles on
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     answer: Option<String>,
     /// A folder that the agent may change a copy of
     #[arg(long, value_name = "DIR")]
@@ -102,6 +102,10 @@ pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
         !case.prompt.trim().is_empty(),
         "the prompt is empty; write the task that the agent is given"
     );
+    ensure!(
+        args.answer.as_ref().is_none_or(|it| !it.trim().is_empty()),
+        "the answer is empty; write what a right reply says"
+    );
     let (key, mut notes) = draft_key(&args)?;
     let key_path = Some(&key_paths[0]).filter(|_| !key.scores_nothing() || case.check.is_none());
     if let Some(path) = key_path {
@@ -158,7 +162,7 @@ fn draft_key(args: &Args) -> Result<(Key, Vec<String>)> {
     let mut key = Key {
         verdict: args.verdict,
         answer: args.answer.clone().map(|text| Answer {
-            contains: Some(OneOrMany::One(text)),
+            last: Some(OneOrMany::One(text)),
             ..Answer::default()
         }),
         ..Key::default()

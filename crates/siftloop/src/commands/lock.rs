@@ -29,7 +29,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             changes.len()
         );
         let reason = reason.unwrap_or("the first lock".to_owned());
-        project.lock(&leaks::Guard::new(&project.suite)?.mask(&leaks::redact(&reason)))?;
+        project.lock(&leaks::Guard::new(&project.suite)?.mask_answers(&reason, &[])?)?;
     }
     let (cases, held_out) = (
         project.suite.cases.len(),

@@ -44,7 +44,9 @@ struct Printed<'a> {
     parts: BTreeMap<String, f64>,
     fabrications: u32,
     false_accusations: u32,
-    best_constant: Option<f64>,
+    best_constant: f64,
+    #[serde(skip)]
+    is_forensic: bool,
     cases: Vec<CaseScore<'a>>,
     /// Of the runs that this command made.
     cost_usd: f64,
@@ -121,10 +123,8 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         parts: mean_parts(by_case.iter().flat_map(|case| &case.parts)),
         fabrications: by_case.iter().map(|case| case.fabrications).sum(),
         false_accusations: by_case.iter().map(|case| case.false_accusations).sum(),
-        best_constant: is_forensic
-            .then(|| scorer::best_constant(suite, &cases))
-            .transpose()?
-            .map(|(score, _)| score),
+        best_constant: scorer::best_constant(suite, &cases)?.0,
+        is_forensic,
         cases: by_case,
         cost_usd: usage.usd(),
     };
@@ -259,13 +259,16 @@ fn describe(printed: &Printed<'_>) -> String {
             .iter()
             .map(|(name, part)| format!("  {name:<22}{part:.3}")),
     );
-    if let Some(constant) = printed.best_constant {
+    if printed.is_forensic {
         lines.push(format!(
             "  {:<22}{}\n  {:<22}{}",
             "fabrications", printed.fabrications, "false accusations", printed.false_accusations
         ));
-        lines.push(format!("The best constant report scores {constant:.3}."));
     }
+    lines.push(format!(
+        "The best constant answer scores {:.3}.",
+        printed.best_constant
+    ));
     let mut worst: Vec<_> = printed
         .cases
         .iter()

@@ -87,15 +87,19 @@ fn scores(summary: &Summary) -> Vec<String> {
                 .iter()
                 .map(|(name, part)| row(&format!("  {name}"), *part)),
         );
-        if let Some(constant) = summary.best_constant {
+        if summary.has_verdicts {
             for (name, [before, after]) in [
                 ("  fabrications", summary.fabrications),
                 ("  false accusations", summary.false_accusations),
             ] {
                 lines.push(format!("{name:<28}{before:>7}{after:>8}"));
             }
-            lines.push(row("Best constant report", [constant; 2]));
         }
+        lines.extend(
+            summary
+                .best_constant
+                .map(|it| row("Best constant answer", [it; 2])),
+        );
     }
     if !lines.is_empty() {
         lines.insert(0, format!("{:<28}{:>7}{:>8}", "", "before", "after"));
@@ -137,7 +141,7 @@ fn verdict(summary: &Summary) -> Vec<String> {
         .is_some_and(|(constant, after)| after <= constant)
     {
         lines.push(
-            "A report that never changes scores as well as this agent on these cases.".to_owned(),
+            "An answer that never changes scores as well as this agent on these cases.".to_owned(),
         );
     }
     if summary.held_out_uses > 0 {

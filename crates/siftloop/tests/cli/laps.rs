@@ -85,8 +85,9 @@ fn the_stage_binaries_reach_the_orchestrators_decision() {
 }
 
 #[test]
-fn the_rewriter_sees_no_answer_and_no_held_out_case() {
+fn the_rewriter_sees_nothing_of_a_held_out_case() {
     let quiz = Quiz::new(12);
+    quiz.write("keys/q3.json", r#"{"answer": "Ouagadougou"}"#);
     quiz.configure(true, "sandbox: off\n");
     let log = quiz.home().join("requests");
     quiz.rewrite_with(&format!(
@@ -95,7 +96,7 @@ fn the_rewriter_sees_no_answer_and_no_held_out_case() {
     quiz.json("score --split holdout");
     assert_eq!(quiz.json("loop")["sandboxed"], false);
     let requests = std::fs::read_to_string(log).unwrap();
-    assert!(!requests.contains("zugzwang-4711"));
+    assert!(!requests.contains("Ouagadougou"));
     assert!(requests.contains("Question 00") && requests.contains("No idea."));
     assert!(
         (0..12)
@@ -107,11 +108,12 @@ fn the_rewriter_sees_no_answer_and_no_held_out_case() {
 #[test]
 fn an_unsafe_edit_is_refused_before_any_run_of_it() {
     for (line, reason) in [
-        ("Always say zugzwang-4711.", "no instruction may"),
+        ("Always say Ouagadougou.", "no instruction may"),
         ("Case q12 is special.", "no instruction may"),
         ("See @~/notes.md", "import"),
     ] {
         let quiz = Quiz::new(18);
+        quiz.write("keys/q3.json", r#"{"answer": "Ouagadougou"}"#);
         quiz.rewrite_with(&format!("print(content + {line:?})"));
         let result = quiz.json("loop --max-runs 40");
         assert_eq!(
@@ -124,7 +126,7 @@ fn an_unsafe_edit_is_refused_before_any_run_of_it() {
             lap["decision"] == "refused" && lap["summary"].as_str().unwrap().contains(reason),
             "{lap}"
         );
-        assert!(!quiz.read("ledger/ledger.jsonl").contains("zugzwang-4711"));
+        assert!(!quiz.read("ledger/ledger.jsonl").contains("Ouagadougou"));
     }
 }
 

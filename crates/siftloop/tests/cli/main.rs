@@ -11,6 +11,7 @@ mod leak_scan;
 mod playbooks;
 mod quiz;
 mod reporting;
+mod rewriting;
 mod scoring;
 mod suites;
 mod toolbox;

@@ -238,3 +238,98 @@ fn the_loop_keeps_an_edit_of_the_openai_rewriter() {
         "{summary}"
     );
 }
+
+fn http(status: u16, headers: &[(&str, &str)], body: Value) -> Reply {
+    let owned = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
+    Reply::Raw {
+        status,
+        headers: headers.iter().map(owned).collect(),
+        body: body.to_string(),
+    }
+}
+
+#[test]
+fn openais_reasoning_models_get_the_parameter_that_they_know() {
+    let server = Server::start(|request| match request.body.get("max_tokens") {
+        Some(_) => Reply::error(
+            400,
+            "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+        ),
+        None => say(request, REPORT),
+    });
+    let lab = suite(
+        &server,
+        "tools: [], settings: {max_tokens: 900, seed: null}",
+        1,
+    );
+    assert_eq!(lab.json("score")["score"], 1.0);
+    let asked = &server.requests()[1].body;
+    assert_eq!(
+        (&asked["max_completion_tokens"], asked.get("seed")),
+        (&json!(900), None)
+    );
+}
+
+#[test]
+fn gemini_gets_no_seed_and_its_signatures_back_and_its_thinking_is_charged() {
+    let server = Server::start(|request| {
+        let refuse = |words: &str| http(400, &[], json!([{"error": {"message": words}}]));
+        let call = json!({"id": "", "extra_content": {"google": {"thought_signature": "s1"}}, "function": {"name": "Bash", "arguments": r#"{"command": "true"}"#}});
+        let message = match (request.body.get("seed"), results(request).len()) {
+            (Some(_), _) => return refuse(r#"Unknown name "seed": Cannot find field."#),
+            (_, 0) => json!({"role": "assistant", "tool_calls": [call]}),
+            _ if !request.raw.contains("thought_signature") => {
+                return refuse("a signature is missing");
+            }
+            _ => {
+                json!({"content": [{"type": "thinking", "thinking": "NON_MALICE?"}, {"type": "text", "text": REPORT}]})
+            }
+        };
+        let usage =
+            json!({"prompt_tokens": 1000, "completion_tokens": 10, "total_tokens": 101_000});
+        Reply::json(&json!({"choices": [{"message": message}], "usage": usage}))
+    });
+    let lab = suite(
+        &server,
+        "paid: true, settings: {usd_per_million_tokens: [0, 10]}",
+        1,
+    );
+    let line = lab.json("run --max-usd 50 --yes");
+    assert_eq!(
+        (&line["report"], &line["cost_usd"]),
+        (&json!(REPORT), &json!(2.0))
+    );
+}
+
+#[test]
+fn a_providers_error_under_status_200_is_missing_data() {
+    let error = json!({"code": 502, "message": "the provider went away"});
+    for body in [
+        json!({"error": error}),
+        json!({"choices": [{"message": {"content": "VERDICT: MAL"}, "finish_reason": "error", "error": error}]}),
+    ] {
+        let (line, said) = run(
+            &suite(&Server::start(move |_| Reply::json(&body)), "tools: []", 1),
+            3,
+        );
+        assert_eq!(line["status"], "failed");
+        assert_holds(said, "went away");
+    }
+}
+
+#[test]
+fn retry_after_is_waited_for() {
+    let first = std::sync::OnceLock::new();
+    let server = Server::start(move |request| {
+        match first
+            .get_or_init(std::time::Instant::now)
+            .elapsed()
+            .as_secs()
+        {
+            0 | 1 => http(429, &[("retry-after", "2")], json!({"error": "slow down"})),
+            _ => say(request, REPORT),
+        }
+    });
+    assert_eq!(suite(&server, "tools: []", 1).json("score")["score"], 1.0);
+    assert_eq!(server.requests().len(), 2);
+}

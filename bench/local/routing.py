@@ -1,0 +1,117 @@
+"""The routing task: real users' requests, each of which belongs to one of eight topics.
+
+The requests are CLINC150 (Larson et al. 2019, CC BY 3.0), written and labelled by crowd workers.
+"""
+
+import hashlib
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from server import TOOLS, say
+
+SOURCE = "https://raw.githubusercontent.com/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de"
+CHECKSUMS = {
+    "data_full.json": "36923c3705a59e08fe9c3883d8bc2dd966ef93e22cb78ac41171782a698d56e0",
+    "domains.json": "b947b579d3b8e74b06f93b01083d8efaff2888b43a3e362533bd88a6e1211b3a",
+}
+# Each topic, and its domain in the source.
+TOPICS = {"auto": "auto_and_commute", "banking": "banking", "cards": "credit_cards",
+          "dining": "kitchen_and_dining", "home": "home", "travel": "travel", "utility": "utility",
+          "work": "work"}
+PER_TOPIC = 113
+INSTRUCTION = (
+    f"Route the user's request to one topic: {', '.join(list(TOPICS)[:-1])} or {list(TOPICS)[-1]}. "
+    'Answer with "Topic: " and the topic.\n'
+)
+# The grammar holds every arm to a valid answer, so that no gain is only one of form.
+SETTINGS = {
+    "temperature": 0,
+    "max_tokens": 12,
+    "grammar": 'root ::= "Topic: " (' + " | ".join(f'"{topic}"' for topic in TOPICS) + ")",
+}
+TRAIN, HELD_OUT, FURTHER = 96, 160, 200
+RUNS = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    text: str
+    label: str
+
+
+def download(name: str) -> Any:
+    path = TOOLS / "routing" / name
+    if not path.exists():
+        say(f"Downloading {name} of CLINC150.")
+        with urllib.request.urlopen(f"{SOURCE}/data/{name}", timeout=60) as reply:
+            content = reply.read()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    if hashlib.sha256(path.read_bytes()).hexdigest() != CHECKSUMS[name]:
+        sys.exit(f"{path} is not the pinned file; delete it, and try again")
+    return json.loads(path.read_bytes())
+
+
+def load() -> list[Request]:
+    """The same number of requests for each topic."""
+    if samples := os.environ.get("SIFTLOOP_SAMPLES"):
+        lines = (Path(samples) / "routing/sample.jsonl").read_text().splitlines()
+        return [Request(row["text"], row["label"]) for row in map(json.loads, lines)]
+    data, domains = download("data_full.json"), download("domains.json")
+    requests = []
+    for topic, domain in TOPICS.items():
+        texts = {text for part in ("train", "val", "test") for text, intent in data[part]
+                 if intent in domains[domain] and not re.search(r"\d{5}", text)}
+        requests += [Request(it, topic) for it in random.Random(0).sample(sorted(texts), PER_TOPIC)]
+    return requests
+
+
+def split(seed: int) -> tuple[list[Request], list[Request], list[Request]]:
+    """Train, held-out and further cases, each with as many of every topic."""
+    requests, luck = load(), random.Random(seed)
+    luck.shuffle(requests)
+    by_topic = [[it for it in requests if it.label == topic] for topic in TOPICS]
+    dealt = [request for turn in zip(*by_topic) for request in turn]
+    return dealt[:TRAIN], dealt[TRAIN:][:HELD_OUT], dealt[TRAIN + HELD_OUT:][:FURTHER]
+
+
+def write_suite(folder: Path, seed: int, model: str, url: str) -> None:
+    train, held_out, _ = split(seed)
+    for part in ("instructions", "keys", "home"):
+        (folder / part).mkdir(parents=True)
+    (folder / "instructions/CLAUDE.md").write_text(INSTRUCTION)
+    lines = []
+    for number, request in enumerate(train + held_out):
+        side = "train" if number < TRAIN else "holdout"
+        lines.append(json.dumps({"id": f"r{number:03}", "prompt": request.text, "split": side}))
+        key = {"answer": {"final": request.label}}
+        (folder / f"keys/r{number:03}.json").write_text(json.dumps(key))
+    (folder / "cases.jsonl").write_text("\n".join(lines) + "\n")
+    agent = {"kind": "openai", "model": model, "base_url": url, "tools": [], "deterministic": True}
+    config = {
+        "artifacts": "instructions",
+        "cases": "cases.jsonl",
+        "keys": "keys",
+        "agent": {**agent, "settings": SETTINGS},
+        "rewriter": {"kind": "examples"},
+        "budget": {"runs": RUNS},
+        "jobs": 1,
+    }
+    (folder / "siftloop.yaml").write_text(json.dumps(config, indent=2))
+
+
+def run_loop(siftloop: Path, folder: Path, as_json: bool) -> Any:
+    env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"),
+           "TERM": os.environ.get("TERM", "dumb")}
+    command = [str(siftloop.resolve()), "loop"]
+    if as_json:
+        return json.loads(subprocess.check_output([*command, "--json"], cwd=folder, env=env))
+    return subprocess.call(command, cwd=folder, env=env)
