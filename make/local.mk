@@ -11,5 +11,5 @@ loop-local: build $(LOCAL)
 	$(LOCAL) bench/local/loop.py $(SIFTLOOP) $(ARGS)
 
 bench-local: $(LOCAL)
-	$(CARGO) build --release --locked --bin siftloop --example propose
+	$(CARGO) build --release --locked -p siftloop -p siftloop-rewriter --bin siftloop --example propose
 	$(LOCAL) bench/local/compare.py $(SIFTLOOP) $(TARGET)/release/examples/propose $(ARGS)

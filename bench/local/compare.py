@@ -9,7 +9,6 @@ import random
 import shutil
 import sqlite3
 import subprocess
-import time
 import urllib.request
 from collections import Counter
 from pathlib import Path
@@ -119,11 +118,9 @@ def by_loop(siftloop: Path, model: Model, seed: int, again: bool) -> Any:
     if again or not result.exists():
         shutil.rmtree(folder, ignore_errors=True)
         routing.write_suite(folder, seed, model.name, model.url)
-        began = time.monotonic()
         summary = routing.run_loop(siftloop, folder, as_json=True)
         text = (Path(summary["candidate"]) / "CLAUDE.md").read_text()
-        minutes = (time.monotonic() - began) / 60
-        result.write_text(json.dumps({**summary, "text": text, "minutes": minutes}))
+        result.write_text(json.dumps({**summary, "text": text}))
     return json.loads(result.read_text())
 
 
@@ -139,8 +136,8 @@ def main() -> None:
     options = parser.parse_args()
 
     file = server.fetch(options.size)
-    print("| Split | Outcome | Runs | Minutes | Examples | Majority | Plain | Random | GEPA | siftloop |")
-    print("|---" * 10 + "|")
+    print("| Split | Outcome | Runs | Examples | Majority | Plain | Random | GEPA | siftloop |")
+    print("|---" * 9 + "|")
     with server.serve(file) as url:
         model, rows = Model(file.stem, url), []
         for seed in options.seeds:
@@ -152,10 +149,10 @@ def main() -> None:
             texts = [routing.INSTRUCTION, at_random(seed, count), theirs, ours["text"]]
             majority = max(Counter(it.label for it in further).values()) / len(further)
             rows.append([majority, *(model.score(text, further) for text in texts)])
-            cells = [seed, ours["outcome"], ours["runs"], f"{ours['minutes']:.1f}", count]
+            cells = [seed, ours["outcome"], ours["runs"], count]
             print("|", " | ".join([*map(str, cells), *(f"{it:.3f}" for it in rows[-1])]), "|",
                   flush=True)
-    print("| Mean | | | | |", " | ".join(f"{mean(column):.3f}" for column in zip(*rows)), "|")
+    print("| Mean | | | |", " | ".join(f"{mean(column):.3f}" for column in zip(*rows)), "|")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ SETTINGS = {
     "grammar": 'root ::= "Topic: " (' + " | ".join(f'"{topic}"' for topic in TOPICS) + ")",
 }
 TRAIN, HELD_OUT, FURTHER = 96, 160, 200
-RUNS = 1000
+RUNS = 800
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ const CORRECTIONS: &str = "actually wait correction sorry oops";
 const SECOND_THOUGHTS: &str = "thought first initially originally seemed tempting was";
 const CONCLUSIONS: &str = "so therefore thus hence finally total altogether";
 const COPULAS: &str = "is are was equals = : ≈ be gives get makes leaves";
-const CLAUSE_ENDS: &str = ", ; : — ( ) but because since";
+const CLAUSE_ENDS: &str = ", ; : — ( ) = but because since so then";
 const SEPARATORS: &str = ", or and / | 或";
 const FILLERS: &str =
     "yes no sure well ok okay however so therefore indeed clearly obviously of course";
