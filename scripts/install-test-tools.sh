@@ -8,7 +8,7 @@ CLAUDE_VERSION=2.1.358
 # Each entry is PROGRAM:DEBIAN_PACKAGE.
 missing=
 for entry in bwrap:bubblewrap fls:sleuthkit yara:yara tshark:tshark jq:jq strings:binutils file:file xxd:xxd xz:xz-utils \
-    evtxinfo:libevtx-utils sccainfo:libscca-utils ewfverify:ewf-tools regripper:regripper git:git python3:python3 npm:npm; do
+    evtxinfo:libevtx-utils sccainfo:libscca-utils ewfverify:ewf-tools regripper:regripper git:git openssl:openssl python3:python3 npm:npm; do
     command -v "${entry%:*}" >/dev/null || missing="$missing ${entry#*:}"
 done
 if [ -n "$missing" ]; then

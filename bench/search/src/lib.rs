@@ -70,7 +70,14 @@ pub fn regress(world: World, cases: usize, drop: f64, jobs: usize) -> Result<Reg
     let scores: Vec<f64> = held_out.map(|case| world.expected(&[], case)).collect();
     lab.arms.push(Vec::new());
     lab.spoiled = drop * scores.len() as f64 / scores.iter().sum::<f64>();
-    Ok(driver::regress(&mut lab, &plan, "1")?.0)
+    Ok(driver::regress(
+        &mut lab,
+        &plan,
+        "1",
+        &Vec::from_iter((0..cases).filter(|case| !World::is_held_out(*case))),
+        1,
+    )?
+    .0)
 }
 
 /// The median and the longest time, in milliseconds, from a run's score to the choice of the next

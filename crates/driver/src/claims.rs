@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use gate::{Outcome, Paired, Regression, Standing};
 
-use crate::duel::{Terms, duel};
-use crate::{Certificate, Claim, Plan, Runs, Spent, Stage};
+use crate::pairs::{Design, collect};
+use crate::{CASES_TO_APPLY, Certificate, Claim, Plan, Runs, Spent, Stage};
 
 /// The runs of a regression test for which no budget is named.
 pub const REGRESS_RUNS: u32 = 300;
@@ -18,24 +18,31 @@ pub fn certify(runs: &mut impl Runs, plan: &Plan, claim: &Claim<'_>) -> Result<C
         "the candidate is the start itself, so there is nothing to certify"
     );
     let earlier = claim.earlier.filter(|it| !it.sample.pairs.is_empty());
-    let terms = Terms {
+    let design = Design {
         stage: Stage::Certificate,
         arms: [&plan.start, claim.candidate],
         cases: (0..plan.cases.len())
             .filter(|case| plan.cases[*case].holdout)
             .collect(),
+        train: Vec::new(),
         spent: claim.spent,
         opening: earlier.map(|it| it.opening),
     };
     let recorded = earlier.map_or(0, |it| it.sample.pairs.len());
-    let fought = duel(runs, plan, terms, |paired, more_pairs| {
+    let groups = gate::Case::groups(plan.cases.iter().filter(|case| case.holdout));
+    let collected = collect(runs, plan, design, |paired, more_pairs| {
+        // A gain is applied only once enough groups have been tested.
+        let lacks_groups =
+            paired.gain() > 0.0 && groups >= CASES_TO_APPLY && paired.groups() < CASES_TO_APPLY;
         let may_give_up = paired.pairs() >= recorded + MORE_PAIRS;
-        (paired.pairs() > recorded && paired.is_settled(claim.attempt))
-            || (may_give_up && paired.is_futile(claim.attempt, more_pairs))
+        let is_over =
+            (paired.pairs() > recorded && !lacks_groups && paired.is_settled(claim.attempt))
+                || (may_give_up && paired.is_futile(claim.attempt, more_pairs));
+        (!is_over).then_some(0.0)
     })?;
     let finding =
-        Paired::new(&plan.cases, &fought.sample, plan.noise_free)?.certificate(claim.attempt);
-    if let Some(outage) = fought
+        Paired::new(&plan.cases, &collected.sample, plan.noise_free)?.certificate(claim.attempt);
+    if let Some(outage) = collected
         .outage
         .filter(|_| finding.outcome == Outcome::Unproven && finding.pairs == 0)
     {
@@ -45,17 +52,20 @@ pub fn certify(runs: &mut impl Runs, plan: &Plan, claim: &Claim<'_>) -> Result<C
         candidate: claim.candidate.to_owned(),
         attempt: claim.attempt,
         finding,
-        opening: fought.opening,
-        sample: fought.sample,
-        spent: fought.spent,
+        opening: collected.opening,
+        sample: collected.sample,
+        spent: collected.spent,
     })
 }
 
-/// Tests whether an arm is worse than the plan's start, on the held-out and the guard cases.
+/// Tests whether an arm is worse than the plan's start, on the held-out and the guard cases, and on
+/// the `reachable` train cases, likeliest first. `look` is as for [`Paired::regression`].
 pub fn regress(
     runs: &mut impl Runs,
     plan: &Plan,
     arm: &str,
+    reachable: &[usize],
+    look: u32,
 ) -> Result<(Regression, gate::Sample, Spent)> {
     let cases = &plan.cases;
     let mut tested: Vec<usize> = (0..cases.len())
@@ -69,21 +79,24 @@ pub fn regress(
         "there is no held-out or guard case to test on; give some cases `\"split\": \"holdout\"`"
     );
     ensure!(arm != plan.start, "both arms are the same");
-    let terms = Terms {
-        stage: Stage::Comparison,
+    let train = Vec::from_iter(reachable.iter().copied().filter(|case| !cases[*case].guard));
+    let reachable = train.len();
+    let design = Design {
+        stage: Stage::Regression,
         arms: [&plan.start, arm],
         cases: tested,
+        train,
         spent: Spent::default(),
         opening: None,
     };
-    let fought = duel(runs, plan, terms, |paired, _| {
-        paired.standing() != Standing::Undecided
+    let collected = collect(runs, plan, design, |paired, _| {
+        paired.train_share(reachable)
     })?;
-    let regression = Paired::new(cases, &fought.sample, plan.noise_free)?.regression();
+    let regression = Paired::new(cases, &collected.sample, plan.noise_free)?.regression(look);
     // A gate that passes must have seen every case, and one that cannot tell must not hide why.
-    let is_whole = regression.outcome != Standing::Undecided && !fought.has_lost_cases;
-    match fought.outage {
+    let is_whole = regression.outcome != Standing::Undecided && !collected.has_lost_cases;
+    match collected.outage {
         Some(outage) if !is_whole && regression.outcome != Standing::Worse => Err(outage),
-        _ => Ok((regression, fought.sample, fought.spent)),
+        _ => Ok((regression, collected.sample, collected.spent)),
     }
 }

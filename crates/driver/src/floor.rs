@@ -28,9 +28,11 @@ pub(crate) struct Floor<'a, R> {
 
 impl<'a, R: Runs> Floor<'a, R> {
     pub fn new(runs: &'a mut R, plan: &'a Plan, spent: Spent) -> Self {
+        let mut purse = Purse::new(plan.budget, plan.noise_free, spent);
+        purse.metered = runs.metered();
         Self {
             runs,
-            purse: Purse::new(plan.budget, plan.noise_free, spent),
+            purse,
             in_flight: Vec::new(),
             lost: BTreeSet::new(),
             plan,
@@ -98,7 +100,12 @@ impl<'a, R: Runs> Floor<'a, R> {
                 self.miss(&job, reason)?;
                 None
             }
+            Finished::CutOff { micro_usd } => {
+                self.purse.pay_run(micro_usd);
+                None
+            }
         };
+        self.purse.metered = self.runs.metered();
         self.runs.progress(Event::Spent(self.purse.spent()));
         Ok((job, measure))
     }
@@ -109,6 +116,11 @@ impl<'a, R: Runs> Floor<'a, R> {
             return Err(self.outage());
         }
         Ok(())
+    }
+
+    /// The latest miss is no sign of an outage.
+    pub fn excuse_miss(&mut self) {
+        self.drought = self.drought.saturating_sub(1);
     }
 
     pub fn has_missed(&self) -> bool {

@@ -11,7 +11,8 @@ use crate::Lap;
 pub enum Stage {
     Search,
     Certificate,
-    /// `regress`, `compare` and `ablate`.
+    Regression,
+    /// `compare` and `ablate`.
     Comparison,
 }
 
@@ -44,6 +45,17 @@ pub enum Finished {
         reason: String,
         micro_usd: u64,
     },
+    /// The cap on money cut it off. It is missing data, and no sign of an outage.
+    CutOff {
+        micro_usd: u64,
+    },
+}
+
+/// What a meter has seen spent, which includes runs that were interrupted and so left no record.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Metered {
+    pub runs: u32,
+    pub micro_usd: u64,
 }
 
 /// Where runs happen. An error from any method ends the work at once.
@@ -56,6 +68,10 @@ pub trait Runs {
 
     /// Waits for any run in flight.
     fn wait(&mut self) -> Result<(Job, Finished)>;
+
+    fn metered(&self) -> Metered {
+        Metered::default()
+    }
 
     /// The error with which to stop when run after run goes missing.
     fn outage(&self, reason: String) -> anyhow::Error {

@@ -7,10 +7,10 @@
 //! - `forecast(plan, measures)` says beforehand what the budget can prove, and at what price.
 
 mod claims;
-mod duel;
 mod floor;
 mod forecast;
 mod lab;
+mod pairs;
 mod plan;
 mod purse;
 mod record;
@@ -21,7 +21,7 @@ mod tally;
 
 pub use claims::{REGRESS_RUNS, certify, regress};
 pub use forecast::{CASES_TO_APPLY, Forecast, forecast};
-pub use lab::{Ask, Edit, Event, Finished, Goal, Job, Lab, Proposal, Runs, Stage, Stored};
+pub use lab::{Ask, Edit, Event, Finished, Goal, Job, Lab, Metered, Proposal, Runs, Stage, Stored};
 pub use plan::{Budget, Plan, Spent};
 pub use record::{Certificate, Claim, Lap, Search, Stop};
 pub use replay::{replay, replay_certificate};

@@ -2,9 +2,9 @@
 
 use std::time::Instant;
 
-use crate::{Budget, Spent};
+use crate::{Budget, Metered, Spent};
 
-/// The budget of a noisy agent for which none is named.
+/// The cap on runs if none is named, unless the agent is free of both noise and charge.
 pub(crate) const DEFAULT_RUNS: u32 = 600;
 /// A run in flight may cost this much more than the dearest so far.
 const COST_MARGIN: f64 = 1.25;
@@ -43,12 +43,13 @@ pub(crate) struct Purse {
     started: Instant,
     /// What had been spent by then.
     carried: Spent,
+    pub metered: Metered,
 }
 
 impl Purse {
     pub fn new(mut budget: Budget, noise_free: bool, spent: Spent) -> Self {
-        if !noise_free && budget == Budget::default() {
-            budget.runs = Some(DEFAULT_RUNS);
+        if !noise_free || budget.micro_usd.is_some() {
+            budget.runs.get_or_insert(DEFAULT_RUNS);
         }
         let runs = Prices {
             count: spent.calls(),
@@ -62,12 +63,15 @@ impl Purse {
             rewrites: Prices::default(),
             started: Instant::now(),
             carried: spent,
+            metered: Metered::default(),
         }
     }
 
     pub fn spent(&self) -> Spent {
         Spent {
             seconds: self.carried.seconds + self.started.elapsed().as_secs(),
+            runs: self.spent.runs.max(self.metered.runs),
+            micro_usd: self.spent.micro_usd.max(self.metered.micro_usd),
             ..self.spent
         }
     }
@@ -143,6 +147,6 @@ impl Purse {
 
     /// About how many runs the whole budget buys.
     pub fn runs_in_all(&self) -> usize {
-        self.spent.calls() as usize + self.runs_left()
+        self.spent().calls() as usize + self.runs_left()
     }
 }

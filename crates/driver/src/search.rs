@@ -159,6 +159,7 @@ impl<L: Lab> Searcher<'_, L> {
             Proposal::Nothing => return Ok(Break(Stop::NothingToFix)),
         };
         self.floor.purse.pay_rewrite(micro_usd);
+        self.floor.purse.metered = self.floor.runs.metered();
         self.finish(
             Lap {
                 goal,

@@ -7,6 +7,8 @@
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use crate::pool::mean;
+
 /// The wealth is split evenly between bettors who stake these shares.
 const STAKES: [f64; 5] = [0.2, 0.4, 0.55, 0.75, 0.95];
 
@@ -22,6 +24,25 @@ impl Bets {
         Self {
             differences: self.differences.iter().map(|it| -it).collect(),
             opening: self.opening,
+        }
+    }
+
+    pub fn mean(&self) -> f64 {
+        mean(self.differences.iter().copied())
+    }
+
+    /// The variance of one difference.
+    pub fn variance(&self) -> f64 {
+        let centre = self.mean();
+        mean(self.differences.iter().map(|it| (it - centre).powi(2)))
+    }
+
+    /// The prospect of proof from here on, if the true mean is `gain`.
+    pub fn prospect(&self, gain: f64, alpha: f64) -> Prospect {
+        Prospect {
+            gain,
+            variance: self.variance(),
+            growth: 1.0 / (alpha * self.wealth()),
         }
     }
 
@@ -114,5 +135,53 @@ impl Prospect {
         counts
             .take_while(|pairs| *pairs <= 20_000)
             .find(|pairs| self.chance(*pairs) >= chance)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::draw;
+
+    /// The share of 2,000 seeded tests that ever claim a gain, looking after each of 300 pairs.
+    fn claims(alpha: f64, opening: usize, difference: impl Fn(usize, f64, f64) -> f64) -> f64 {
+        let coin = |seed, index: usize| draw(seed, index as u64) as f64 / u64::MAX as f64;
+        let claims = (0..2000).filter(|seed| {
+            let pair =
+                |index| difference(index, coin(*seed, 2 * index), coin(*seed, 2 * index + 1));
+            Bets {
+                differences: (0..300).map(pair).collect(),
+                opening,
+            }
+            .exceeds(0.0, alpha)
+        });
+        claims.count() as f64 / 2000.0
+    }
+
+    #[test]
+    fn without_a_true_gain_one_is_claimed_at_most_as_often_as_alpha_says() {
+        for alpha in [0.05, 0.01] {
+            let most = alpha + 2.0 * (alpha / 2000.0_f64).sqrt();
+            for level in [0.05, 0.5, 0.9] {
+                assert!(
+                    claims(alpha, 1, |_, a, b| f64::from(a < level)
+                        - f64::from(b < level))
+                        <= most
+                );
+            }
+            assert!(claims(alpha, 1, |_, a, b| a - b) <= most);
+            // Many small gains that a rare large loss cancels.
+            assert!(claims(alpha, 1, |_, a, _| if a < 0.05 { -0.95 } else { 0.05 }) <= most);
+            // An opening whose gains all come first, and then draws from the same cases.
+            let sorted = |index, a, _| {
+                if index < 10 || (index >= 20 && a < 0.5) {
+                    1.0
+                } else {
+                    -1.0
+                }
+            };
+            assert!(claims(alpha, 20, sorted) <= most);
+        }
+        assert!(claims(0.05, 1, |_, a, b| f64::from(a < 0.7) - f64::from(b < 0.5)) > 0.95);
     }
 }

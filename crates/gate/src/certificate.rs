@@ -1,8 +1,9 @@
 //! The one claim that a loop makes: the candidate scores higher on the held-out cases.
 
+use crate::betting::Bets;
 use crate::guard::Guard;
 use crate::paired::case_gain;
-use crate::{ALPHA, Finding, Micro, Outcome, Paired, Prospect};
+use crate::{ALPHA, Finding, Micro, Outcome, Paired, SignFlips};
 
 /// A firm alarm that drops the candidate, and one that only withholds the proof.
 const WORSE_Z: f64 = 2.3;
@@ -53,6 +54,14 @@ impl Paired<'_> {
                 Outcome::Unproven,
                 format!("the difference could be chance ({})", test(above)),
             )
+        } else if !self.holds_despite_misses(alpha) {
+            let [start, candidate] = self.missing;
+            (
+                Outcome::Unproven,
+                format!(
+                    "the score rose, but missing runs could explain it: {candidate} of the candidate's went missing, and {start} of the start's"
+                ),
+            )
         } else if doubts.is_empty() {
             (
                 Outcome::Proven,
@@ -64,9 +73,14 @@ impl Paired<'_> {
                 format!("the score rose, but it seems that {doubts}"),
             )
         };
-        let more_pairs = (outcome == Outcome::Unproven && !self.noise_free)
-            .then(|| self.prospect(self.gain(), alpha).pairs(0.8))
-            .flatten();
+        let more_pairs = (outcome == Outcome::Unproven
+            && !self.noise_free
+            && self
+                .pessimistic
+                .as_ref()
+                .is_none_or(|it| it.bets.mean() > 0.0))
+        .then(|| self.bets.prospect(self.gain(), alpha).pairs(0.8))
+        .flatten();
         Finding {
             outcome,
             reason,
@@ -88,6 +102,7 @@ impl Paired<'_> {
             && (self.bets.mirrored().exceeds(0.0, alpha.min(ALPHA / 2.0))
                 || !self.worse_guards().is_empty()
                 || (is_clear
+                    && self.holds_despite_misses(alpha)
                     && self.doubts().is_empty()
                     && (self.pairs() >= MAX_SUSPECT_PAIRS || !self.has_suspect_guard())))
     }
@@ -95,30 +110,41 @@ impl Paired<'_> {
     /// Whether even a hopeful reading of the pairs so far leaves these many more little chance.
     pub fn is_futile(&self, attempt: u32, more_pairs: usize) -> bool {
         let alpha = alpha(attempt);
-        let hope = self.gain() + 1.5 * (self.variance() / self.pairs().max(1) as f64).sqrt();
+        // Whichever reading of the missing runs is further from a proof.
+        let all = [&self.bets]
+            .into_iter()
+            .chain(self.pessimistic.as_ref().map(|it| &it.bets));
+        let is_hopeless = |bets: &Bets| {
+            let error = (bets.variance() / bets.differences.len().max(1) as f64).sqrt();
+            !bets.exceeds(0.0, alpha)
+                && bets
+                    .prospect(bets.mean() + 1.5 * error, alpha)
+                    .chance(more_pairs)
+                    < 0.02
+        };
         self.is_open()
             && self.pairs() >= 30
-            && !self.bets.exceeds(0.0, alpha)
             && !self.has_suspect_guard()
-            && self.prospect(hope, alpha).chance(more_pairs) < 0.02
-            && self.fear(alpha).chance(more_pairs) < 0.5
+            && all.into_iter().any(is_hopeless)
+            && self
+                .bets
+                .mirrored()
+                .prospect(-self.gain(), alpha)
+                .chance(more_pairs)
+                < 0.5
     }
 
-    fn prospect(&self, gain: f64, alpha: f64) -> Prospect {
-        Prospect {
-            gain,
-            variance: self.variance(),
-            growth: 1.0 / (alpha * self.bets.wealth()),
-        }
-    }
-
-    /// The prospect of showing a loss.
-    fn fear(&self, alpha: f64) -> Prospect {
-        Prospect {
-            gain: -self.gain(),
-            variance: self.variance(),
-            growth: 1.0 / (alpha * self.bets.mirrored().wealth()),
-        }
+    fn holds_despite_misses(&self, alpha: f64) -> bool {
+        self.pessimistic
+            .as_ref()
+            .is_none_or(|it| match self.noise_free {
+                true => {
+                    let cases = it.cases.iter().map(|case| &self.cases[*case]);
+                    SignFlips::by_group(cases.zip(it.bets.differences.iter().copied())).p_above()
+                        <= alpha
+                }
+                false => it.bets.exceeds(0.0, alpha),
+            })
     }
 
     /// The one-sided p-values for a gain and for a loss.

@@ -20,6 +20,25 @@ pub struct Sample {
     pub pairs: Vec<Pair>,
     /// More pairs on guard cases. They were not drawn at random, so only the guards see them.
     pub guard_pairs: Vec<Pair>,
+    /// Pairs on train cases, which can only add a failure to a regression test.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub train_pairs: Vec<Pair>,
+    /// The tested pairs that were drawn and could not be run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<LostPair>,
+    /// The misses of the start's runs, and of the candidate's, that never gave a score.
+    #[serde(default)]
+    pub unfinished: [u32; 2],
+}
+
+/// A pair on a case whose runs kept going missing.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct LostPair {
+    pub case: usize,
+    /// How many tested pairs came before it.
+    pub after_pairs: usize,
+    /// Only the candidate's runs went missing.
+    pub by_candidate: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

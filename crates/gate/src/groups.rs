@@ -19,9 +19,7 @@ impl SignFlips {
     pub fn by_group<'a>(differences: impl IntoIterator<Item = (&'a Case, f64)>) -> Self {
         let mut groups: BTreeMap<&str, (f64, usize)> = BTreeMap::new();
         for (case, difference) in differences {
-            let group = groups
-                .entry(case.group.as_ref().unwrap_or(&case.id))
-                .or_default();
+            let group = groups.entry(case.unit()).or_default();
             *group = (group.0 + difference, group.1 + 1);
         }
         Self::new(&groups.into_values().collect::<Vec<_>>())

@@ -1,6 +1,6 @@
 //! What the gate knows of cases and runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +41,18 @@ pub struct Case {
     pub guard: bool,
 }
 
+impl Case {
+    /// The unit of generalisation.
+    pub fn unit(&self) -> &str {
+        self.group.as_deref().unwrap_or(&self.id)
+    }
+
+    /// How many groups these cases make.
+    pub fn groups<'a>(cases: impl IntoIterator<Item = &'a Self>) -> usize {
+        BTreeSet::from_iter(cases.into_iter().map(Self::unit)).len()
+    }
+}
+
 /// One scored run.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -65,6 +77,9 @@ pub struct Measure {
     pub hit_limit: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub micro_usd: u64,
+    /// How many earlier attempts at it went missing.
+    #[serde(skip_serializing_if = "is_default")]
+    pub misses: u32,
 }
 
 impl Measure {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::betting::Bets;
 use crate::guard::{Alarm, Guard, Stratum};
+use crate::missing::Pessimistic;
 use crate::pool::mean;
 use crate::{ALPHA, Case, Estimate, Invalid, Measure, Micro, Pair, Sample, SignFlips};
 
@@ -20,12 +21,19 @@ pub struct Paired<'a> {
     /// Those and the guard pairs.
     pub(crate) all: Vec<Stratum<'a>>,
     pub(crate) bets: Bets,
+    pub(crate) train: Vec<Stratum<'a>>,
+    pub(crate) train_bets: Bets,
+    pub(crate) pessimistic: Option<Pessimistic>,
+    pub(crate) missing: [u32; 2],
 }
 
 impl<'a> Paired<'a> {
     pub fn new(cases: &'a [Case], sample: &'a Sample, noise_free: bool) -> Result<Self, Invalid> {
         let all = || sample.pairs.iter().chain(&sample.guard_pairs);
-        for pair in all() {
+        if let Some(lost) = sample.lost.iter().find(|lost| lost.case >= cases.len()) {
+            return Err(Invalid(format!("there is no case {}", lost.case)));
+        }
+        for pair in all().chain(&sample.train_pairs) {
             if pair.case >= cases.len() {
                 return Err(Invalid(format!("there is no case {}", pair.case)));
             }
@@ -42,6 +50,13 @@ impl<'a> Paired<'a> {
                 differences: sample.pairs.iter().map(difference).collect(),
                 opening: sample.opening,
             },
+            train: by_case(sample.train_pairs.iter()),
+            train_bets: Bets {
+                differences: sample.train_pairs.iter().map(difference).collect(),
+                opening: 0,
+            },
+            pessimistic: Pessimistic::of(sample, noise_free),
+            missing: sample.missing(),
         })
     }
 
@@ -54,11 +69,9 @@ impl<'a> Paired<'a> {
         self.bets.differences.len()
     }
 
-    /// The variance of one pair's difference.
-    pub(crate) fn variance(&self) -> f64 {
-        let differences = &self.bets.differences;
-        let centre = mean(differences.iter().copied());
-        mean(differences.iter().map(|it| (it - centre).powi(2)))
+    /// How many groups of cases the tested pairs cover.
+    pub fn groups(&self) -> usize {
+        Case::groups(self.tested.iter().map(|it| &self.cases[it.case]))
     }
 
     /// Whether a whole opening has been run, without which nothing can be claimed.

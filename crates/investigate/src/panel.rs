@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use runner::{Cancel, Reply, Runner};
+use runner::{Cancel, Gateway, Reply, Runner};
 use serde_json::json;
 use suite::{AgentSpec, Purpose, Run, Store, Suite, atomic};
 
@@ -14,6 +14,7 @@ pub struct Panel {
     suite: Suite,
     pub store: Store,
     seed: u32,
+    gateway: Gateway,
 }
 
 impl Panel {
@@ -37,6 +38,7 @@ impl Panel {
         Ok(Self {
             store: suite.store()?,
             seed: setup.seed,
+            gateway: Gateway::new(&suite.config),
             suite,
         })
     }
@@ -55,7 +57,7 @@ impl Panel {
     }
 
     pub fn ask(&self, engine: &Engine, prompt: &str) -> Result<Reply> {
-        runner::ask(&self.suite, &engine.spec, prompt)
+        runner::ask(&self.suite, &self.gateway, &engine.spec, prompt)
     }
 
     /// One engine's run, with these typed tools and no shell. A run that was stored before a crash
@@ -72,7 +74,7 @@ impl Panel {
             .cases
             .iter_mut()
             .for_each(|case| prompt.clone_into(&mut case.written.prompt));
-        let runner = Runner::open(&suite, &self.store)?;
+        let runner = Runner::open(&suite, &self.store, &self.gateway)?;
         let case = suite
             .cases
             .first()

@@ -1,5 +1,6 @@
 //! The rows of a ledger, gathered into loops.
 
+use std::collections::HashSet;
 use std::ops::Deref;
 
 use anyhow::{Context, Result};
@@ -18,6 +19,8 @@ pub struct Entry<B> {
     pub row: u64,
     pub hash: Digest,
     pub time: jiff::Timestamp,
+    /// The version of the rules that decided it.
+    pub rules: u32,
     pub body: B,
 }
 
@@ -27,6 +30,7 @@ impl<B> Entry<B> {
             row: row.number,
             hash: row.hash,
             time: row.time,
+            rules: row.body["rules"].as_u64().map_or(1, |it| it as u32),
             body,
         }
     }
@@ -159,7 +163,20 @@ impl History {
     fn add_own(&mut self, row: &Row) -> Result<()> {
         match (row.kind.as_str(), self.loops.last_mut()) {
             (Locked::KIND, _) => self.locks.push(entry(row)?),
-            (Claimed::KIND, _) => self.claims.push(entry(row)?),
+            (Claimed::KIND, current) => {
+                let mut claim: Entry<Claimed> = entry(row)?;
+                // Version 1 named the cases only in the loop's plan.
+                if let Some(current) = current.filter(|_| claim.held_out.is_empty()) {
+                    let held_out = current
+                        .started
+                        .plan
+                        .cases
+                        .iter()
+                        .filter(|case| case.holdout);
+                    claim.body.held_out = held_out.map(|case| case.id.clone()).collect();
+                }
+                self.claims.push(claim);
+            }
             (Applied::KIND, _) => self.applied.push(entry(row)?),
             (Scored::KIND, _) => self.scores.push(entry(row)?),
             (Started::KIND, _) => self.loops.push(Loop {
@@ -190,12 +207,12 @@ impl History {
             .context("no loop has run on this suite yet; run `siftloop loop`")
     }
 
-    /// The uses of one held-out set for one agent.
-    pub fn claims_under(&self, lock: Digest, agent_id: Digest) -> impl Iterator<Item = &Claimed> {
-        self.claims
-            .iter()
-            .map(|claim| &claim.body)
-            .filter(move |claim| claim.lock == lock && claim.agent_id == agent_id)
+    /// The uses of any of these held-out cases, by whichever agent and under whichever lock.
+    pub fn claims_on(&self, held_out: &[String]) -> Vec<&Entry<Claimed>> {
+        let marks: HashSet<&String> = held_out.iter().collect();
+        let overlaps =
+            |claim: &&Entry<Claimed>| claim.held_out.iter().any(|mark| marks.contains(mark));
+        self.claims.iter().filter(overlaps).collect()
     }
 
     /// The changes to a target that have not been reverted, oldest first.

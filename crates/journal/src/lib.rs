@@ -8,6 +8,6 @@ mod rows;
 
 pub use history::{Entry, History, Loop};
 pub use rows::{
-    Applied, Blamed, Body, Certified, Claimed, Decision, Ended, LapRow, Locked, Outcome, Resumed,
-    Scored, ScoredRun, Searched, Started, Target, append,
+    Applied, Blamed, Body, Certified, Claimed, Decision, Ended, LapRow, Locked, Outcome, RULES,
+    Resumed, Scored, ScoredRun, Searched, Started, Target, append,
 };

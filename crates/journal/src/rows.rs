@@ -11,6 +11,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use suite::{AgentKind, Digest, Split, Usage};
 
+/// The version of the rules by which runs are scored and decisions made. Every row records it, and a
+/// row without it was decided by version 1.
+pub const RULES: u32 = 2;
+
 pub trait Body: Serialize + DeserializeOwned {
     const KIND: &'static str;
 
@@ -25,10 +29,18 @@ pub fn append<B: Body>(ledger: &Ledger, body: &B) -> Result<Row> {
         #[serde(flatten)]
         body: &'a B,
         summary: String,
+        rules: u32,
     }
 
     let summary = body.summary();
-    ledger.append(B::KIND, &Summarised { body, summary })
+    ledger.append(
+        B::KIND,
+        &Summarised {
+            body,
+            summary,
+            rules: RULES,
+        },
+    )
 }
 
 /// Keys and split were frozen.
@@ -186,6 +198,9 @@ pub struct Claimed {
     pub start: Digest,
     pub candidate: Digest,
     pub attempt: u32,
+    /// Two marks of each held-out case: its id, and a digest of its task.
+    #[serde(default)]
+    pub held_out: Vec<String>,
 }
 
 impl Body for Claimed {

@@ -1,5 +1,6 @@
 //! `siftloop ledger`.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -13,7 +14,14 @@ use crate::signers::short;
 use crate::{Depth, Fault, Ledger, Row, Signer, Verification, key, row};
 
 /// Recomputes the rows' scores and decisions, and gives those that come out otherwise.
-pub type Replay<'a> = &'a dyn Fn(&Common, &[Row]) -> Result<Vec<Fault>>;
+pub type Replay<'a> = &'a dyn Fn(&Common, &[Row]) -> Result<Replayed>;
+
+/// What a replay found.
+pub struct Replayed {
+    pub faults: Vec<Fault>,
+    /// The rows that another version of the rules decided, by that version.
+    pub other_rules: BTreeMap<u32, Vec<u64>>,
+}
 
 /// Verify, read or add to the signed record of what was run and decided
 #[derive(Debug, clap::Args)]
@@ -129,6 +137,7 @@ fn verify(
     common: &Common,
 ) -> Result<Exit> {
     let mut verification = crate::verify_to(depth, ledger.dir(), against)?;
+    let mut other_rules = BTreeMap::new();
     if let Some(replay) = replay.filter(|_| verification.fault.is_none()) {
         let mut rows = ledger.rows()?;
         rows.retain(|row| Some(row.number) >= since);
@@ -136,7 +145,19 @@ fn verify(
             !rows.is_empty(),
             "there is no row to replay; `siftloop ledger show` lists them"
         );
-        let mut faults = replay(common, &rows)?.into_iter();
+        let replayed = replay(common, &rows)?;
+        other_rules = replayed.other_rules;
+        for (version, rows) in &other_rules {
+            let range = |rows: &[u64]| match rows {
+                [first, .., last] => format!("{first} to {last}"),
+                _ => rows[0].to_string(),
+            };
+            verification.notes.push(format!(
+                "Rows {} were decided by version {version} of the rules, which is not this siftloop's. Their signatures and traces are intact; their scores and decisions were not recomputed.",
+                Vec::from_iter(rows.chunk_by(|a, b| a + 1 == *b).map(range)).join(", ")
+            ));
+        }
+        let mut faults = replayed.faults.into_iter();
         verification.fault = faults.next();
         verification
             .notes
@@ -146,13 +167,15 @@ fn verify(
                 .map(|row| format!(" of the work begun at row {row} or later"))
                 .unwrap_or_default();
             verification.notes.push(format!(
-                "Every score and decision{part} was recomputed, and came out the same."
+                "Every {}score and decision{part} was recomputed, and came out the same.",
+                if other_rules.is_empty() { "" } else { "other " }
             ));
         }
     }
     let sound = verification.fault.is_none();
     let mut printed = json!(verification);
     printed["ok"] = sound.into();
+    printed["decided_by_other_rules"] = json!(other_rules);
     printed["replayed"] = (sound && replay.is_some()).into();
     common.emit(&printed, || describe(ledger.dir(), &verification))?;
     Ok(Exit::unless(!sound))

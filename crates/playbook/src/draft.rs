@@ -46,10 +46,11 @@ pub(crate) fn draft(
         );
         suite::consent::require(&budget, &estimate, yes)?;
     }
+    let gateway = runner::Gateway::new(&suite.config);
     let mut request = request(library, name, topic)?;
     let (mut calls, mut usage) = (0, Usage::default());
     loop {
-        let reply = runner::ask(suite, spec, &input(spec, &request)?)?;
+        let reply = runner::ask(suite, &gateway, spec, &input(spec, &request)?)?;
         calls += 1;
         usage += reply.usage;
         let playbook = Playbook::parse(

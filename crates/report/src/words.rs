@@ -172,6 +172,12 @@ impl Headline {
             ),
         };
         let mut reason = sentence(&reason.unwrap_or_default());
+        let missing = looped.certificate().map(|it| it.sample.missing());
+        if let Some([start, candidate]) = missing.filter(|it| *it != [0, 0]) {
+            reason += &format!(
+                " Runs that went missing: {start} of the start's, and {candidate} of the candidate's."
+            );
+        }
         if applied {
             reason.push_str(" The edits were applied.");
         }

@@ -68,7 +68,7 @@ pub fn run(args: Args, common: &Common, source: Option<Source>) -> Result<Exit> 
         ..Earlier::default()
     };
 
-    let rewriter = Rewriter::open(&suite, &store)?;
+    let rewriter = Rewriter::open(&suite, &store, &runner::Gateway::new(&suite.config))?;
     let observations = blamer::observe::train(&suite, &store, &artifacts, &scores)?;
     let request = rewriter.request(&artifacts, &blame, &observations, &earlier)?;
     if args.request {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, ensure};
 use blamer::Observation;
+use runner::Gateway;
 use serde::{Deserialize, Serialize};
 use suite::{
     AgentKind, AgentSpec, Artifacts, Case, Digest, InputError, Labels, Request, Split, Store,
@@ -42,15 +43,23 @@ pub struct Rewriter<'a> {
     pub(crate) guard: leaks::Guard,
     pub(crate) labels: Labels,
     spec: &'a AgentSpec,
+    gateway: Gateway,
 }
 
 impl<'a> Rewriter<'a> {
     /// Refuses a suite whose rewriter could not be called, before anything is spent on runs.
-    pub fn open(suite: &'a Suite, store: &'a Store) -> Result<Self> {
+    pub fn open(suite: &'a Suite, store: &'a Store, gateway: &Gateway) -> Result<Self> {
         let spec = suite.config.effective_rewriter().ok_or_else(|| {
             InputError::new(&suite.file, 1, "a `command` agent has no default rewriter", "add `rewriter: {kind: command, command: [PROGRAM]}`, or `rewriter: {kind: claude}`")
         })?;
         runner::ready(suite, spec).context("the rewriter cannot start")?;
+        // An edit to such a file would also replace every byte that is no text.
+        for name in suite.artifacts.editable() {
+            text::require_text(
+                &suite.layout.locate(name),
+                &suite.artifacts.files()[name].bytes,
+            )?;
+        }
         let labels = Labels::of(&suite.cases);
         ensure!(
             spec.kind != AgentKind::Examples || labelled_cases(suite, &labels).next().is_some(),
@@ -62,6 +71,7 @@ impl<'a> Rewriter<'a> {
             suite,
             store,
             spec,
+            gateway: gateway.clone(),
             guard: leaks::Guard::new(suite)?,
         })
     }
@@ -186,11 +196,21 @@ impl<'a> Rewriter<'a> {
                 ))
             }
             AgentKind::Command => {
-                let answer = runner::ask(self.suite, self.spec, &serde_json::to_string(request)?)?;
+                let answer = runner::ask(
+                    self.suite,
+                    &self.gateway,
+                    self.spec,
+                    &serde_json::to_string(request)?,
+                )?;
                 (Ok(text::decode(answer.text.as_bytes())), answer.usage)
             }
             AgentKind::Claude | AgentKind::OpenAi => {
-                let answer = runner::ask(self.suite, self.spec, &reply::prompt(request)?)?;
+                let answer = runner::ask(
+                    self.suite,
+                    &self.gateway,
+                    self.spec,
+                    &reply::prompt(request)?,
+                )?;
                 (reply::apply(request, &answer.text), answer.usage)
             }
         })

@@ -1,7 +1,8 @@
 //! The seam between the runner and each kind of agent.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use suite::config::Limits;
@@ -10,6 +11,7 @@ use trace::Trace;
 
 use crate::claude::Claude;
 use crate::command::CommandAgent;
+use crate::model::ModelCalls;
 use crate::openai::OpenAi;
 use crate::process::{Cancel, Cut, Output, Session, Watch};
 use crate::sandbox::{HOME, Launch, Program, Station};
@@ -61,7 +63,7 @@ impl RunLimits {
     const DEFAULT_IDLE: Duration = Duration::from_secs(15 * 60);
 
     /// The clocks of an agent's process. A running tool is not idleness.
-    pub(crate) fn watch(&self, cancel: &Cancel) -> Watch {
+    pub(crate) fn watch(&self, cancel: &Cancel, calls: &ModelCalls) -> Watch {
         fn waits_for_no_tool(trace: &Trace) -> bool {
             trace.tool_calls.iter().all(|call| call.answered)
         }
@@ -75,6 +77,7 @@ impl RunLimits {
         Watch {
             idle: self.idle.unwrap_or(Self::DEFAULT_IDLE),
             is_idle,
+            activity: Arc::clone(&calls.activity),
             ..Watch::new(self.time, cancel)
         }
     }
@@ -87,6 +90,7 @@ pub struct Task<'a> {
     pub seed: u32,
     pub limits: RunLimits,
     pub cancel: &'a Cancel,
+    pub(crate) calls: &'a Arc<ModelCalls>,
     /// None for the baseline, which starts no program.
     pub(crate) station: Option<&'a Station<'a>>,
 }
@@ -108,7 +112,10 @@ impl Task<'_> {
     pub fn forensic_server(&self) -> Result<Session> {
         let station = self.station()?;
         let program = forensic_server(station)?;
-        station.converse(&Launch::new(&program, self.limits.watch(self.cancel)))
+        station.converse(&Launch::new(
+            &program,
+            self.limits.watch(self.cancel, self.calls),
+        ))
     }
 }
 
@@ -122,7 +129,7 @@ pub(crate) fn forensic_server(station: &Station) -> Result<Program> {
     let program = Program {
         argv: vec![binary.clone().into()],
         paths: vec![binary],
-        search: Vec::new(),
+        ..Program::default()
     };
     let program = program.with_arguments(["mcp", "--evidence", "evidence", "--out"]);
     Ok(program.with_arguments([station.inside(HOME).join("forensics")]))
@@ -135,23 +142,29 @@ pub struct Attempt {
     pub cut: Option<Cut>,
     /// What the output alone does not tell.
     pub fault: Option<Fault>,
-    /// What the model's replies cost, as they passed the forwarder.
-    pub forwarded: Usage,
 }
 
-impl Attempt {
-    /// The trace's own account, unless it leaves out calls, such as those of a script.
-    pub(crate) fn usage(&self, trace: &Trace, wall: Duration) -> Usage {
-        let (told, seen) = (trace.usage, self.forwarded);
-        let counted = if seen.tokens() > told.tokens() {
-            let micro_usd = seen.micro_usd.max(told.micro_usd);
-            Usage { micro_usd, ..seen }
-        } else {
-            told
-        };
-        let wall_ms = wall.as_millis() as u64;
-        Usage { wall_ms, ..counted }
-    }
+/// Makes one attempt through the gateway, and gives it with its trace and its cost.
+pub(crate) fn metered(
+    calls: &Arc<ModelCalls>,
+    cancel: &Cancel,
+    attempt: impl FnOnce() -> Result<Attempt>,
+) -> Result<(Attempt, Trace, Usage)> {
+    let is_admitted = calls.admit_program(&|| cancel.is_cancelled())?;
+    let started = Instant::now();
+    let attempt = match is_admitted {
+        true => attempt(),
+        false => Ok(Attempt {
+            fault: Some(Fault::OverBudget),
+            ..Attempt::default()
+        }),
+    };
+    let wall_ms = started.elapsed().as_millis() as u64;
+    let trace = trace::parse(attempt.as_ref().map_or(&[], |it| &it.output));
+    let is_outage =
+        |it: &Attempt| matches!(it.fault, Some(Fault::Outage(_) | Fault::LastingOutage(_)));
+    let usage = calls.finish(&trace, attempt.as_ref().map_or(true, is_outage))?;
+    Ok((attempt?, trace, Usage { wall_ms, ..usage }))
 }
 
 #[derive(Debug, Clone)]
@@ -164,6 +177,8 @@ pub enum Fault {
     LastingOutage(String),
     /// A call was refused, because those before it had cost `limits.usd`.
     Overspent,
+    /// A call was refused, because the command had spent `budget.usd`.
+    OverBudget,
 }
 
 struct Baseline;

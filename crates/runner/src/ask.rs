@@ -1,7 +1,5 @@
 //! One sandboxed call without tools, for a rewriter or a judge.
 
-use std::time::Instant;
-
 use anyhow::{Result, bail};
 use suite::{AgentKind, AgentSpec, Digest, Outage, Status, Suite, Usage};
 
@@ -9,7 +7,7 @@ use crate::agent::{self, Fault, RunLimits};
 use crate::claude::Claude;
 use crate::command::CommandAgent;
 use crate::ending::Ending;
-use crate::network::Account;
+use crate::model::{Account, Gateway, ModelCalls};
 use crate::openai::OpenAi;
 use crate::process::Cancel;
 use crate::runner::Retries;
@@ -17,7 +15,7 @@ use crate::sandbox::{Sandbox, Station};
 
 #[derive(Debug, Clone, Default)]
 pub struct Reply {
-    /// Empty after a crash, a refusal or a limit.
+    /// Empty after a crash, a refusal or a limit, and when the budget is spent.
     pub text: String,
     pub usage: Usage,
 }
@@ -36,13 +34,26 @@ pub(crate) fn open_sandbox(suite: &Suite, spec: &AgentSpec) -> Result<Sandbox> {
         .as_ref()
         .map(Account::require_credential)
         .transpose()?;
+    // Claude Code's aliases name no model yet, and its first call is refused before it is sent.
+    let (config, is_named) = (
+        &suite.config,
+        spec.model.is_some() && spec.base_url.is_some(),
+    );
+    if let Err(cause) = config.prices.for_agent(spec, &[])
+        && is_named
+        && spec.kind != AgentKind::Claude
+    {
+        let gateway = Gateway::new(config);
+        gateway.meter().note_unpriced(&cause);
+        gateway.meter().require_prices()?;
+    }
     let sandbox = Sandbox::open(suite)?;
     sandbox.probe()?;
     Ok(sandbox)
 }
 
 /// Asks once, with retries. An infrastructure failure that outlasts them is an [`Outage`].
-pub fn ask(suite: &Suite, spec: &AgentSpec, input: &str) -> Result<Reply> {
+pub fn ask(suite: &Suite, gateway: &Gateway, spec: &AgentSpec, input: &str) -> Result<Reply> {
     let sandbox = open_sandbox(suite, spec)?;
     let limits = RunLimits::from(suite.config.limits);
     let cancel = Cancel::default();
@@ -51,31 +62,31 @@ pub fn ask(suite: &Suite, spec: &AgentSpec, input: &str) -> Result<Reply> {
     loop {
         let station = Station::new(&sandbox)?;
         station.furnish()?;
-        let started = Instant::now();
-        let attempt = match spec.kind {
-            AgentKind::Claude => Claude::new(spec, &suite.root)?.ask(&station, input, limits)?,
+        let calls = &ModelCalls::new(gateway, spec, &sandbox.secrets, limits.usd);
+        let seed = retries.seed(Digest::of(input));
+        let (attempt, trace, cost) = agent::metered(calls, &cancel, || match spec.kind {
+            AgentKind::Claude => {
+                Claude::new(spec, &suite.root)?.ask(&station, input, limits, calls)
+            }
             AgentKind::Command => {
-                let seed = retries.seed(Digest::of(input)).to_string();
-                let env = vec![("SIFTLOOP_SEED".to_owned(), seed.into())];
-                CommandAgent::new(spec, &suite.root)?.call(&station, input, env, limits, &cancel)?
+                let env = vec![("SIFTLOOP_SEED".to_owned(), seed.to_string().into())];
+                CommandAgent::new(spec, &suite.root)?
+                    .call(&station, input, env, limits, &cancel, calls)
             }
-            AgentKind::OpenAi => {
-                let seed = retries.seed(Digest::of(input));
-                OpenAi::new(spec)?.ask(&station, input, limits, seed)?
-            }
+            AgentKind::OpenAi => OpenAi::new(spec)?.ask(&station, input, limits, seed, calls),
             AgentKind::Baseline | AgentKind::Examples => {
                 bail!("a `{}` agent cannot be asked for a text", spec.kind)
             }
-        };
-        let wall = started.elapsed();
-        let trace = trace::parse(&attempt.output);
-        usage += attempt.usage(&trace, wall);
+        })?;
+        usage += cost;
+        gateway.meter().require_prices()?;
         let ending = Ending::of(&attempt, &trace);
-        if retries.again(&ending, &trace, &cancel) {
+        if retries.again(gateway.throttle(), &ending, &trace, &cancel) {
             continue;
         }
         let reason = ending.reason.unwrap_or_default();
         let text = match ending.status {
+            Status::Failed if ending.over_budget => String::new(),
             Status::Failed => bail!(Outage(format!("the `{}` call failed: {reason}", spec.kind))),
             Status::Completed if trace.is_stream => trace.report,
             Status::Completed => suite::text::decode(&attempt.output),

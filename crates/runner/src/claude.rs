@@ -3,26 +3,33 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use suite::prices::family;
 use suite::{AgentSpec, Artifacts, Status};
 use trace::Trace;
 
 use crate::agent::{Agent, Attempt, Fault, RunLimits, Task, forensic_server};
-use crate::ending::{describe, model_fault};
-use crate::network::{Account, Forwarder};
+use crate::ending::describe;
+use crate::model::{Forwarder, ModelCalls};
 use crate::process::{Cancel, Cut, Output};
 use crate::sandbox::{HOME, Launch, Network, Program, Station, on_path};
 
 /// Several of the switches below are undocumented, so the tests hold them to this version.
 pub(crate) const TESTED_VERSION: &str = "2.1.358";
 
-pub(crate) const FLAGS: &str = "-p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --permission-mode dontAsk";
+pub(crate) const FLAGS: &str = "-p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --permission-mode default";
 
-/// Each is set to 1. They keep out bundled skills, memory, git history and any other model.
-pub(crate) const SWITCHES: [&str; 10] = [
+/// Each is set to 1. They keep out bundled skills, memory, git history and any other model, skip the
+/// checks that go straight to Anthropic, and have an overload waited out.
+pub(crate) const SWITCHES: [&str; 14] = [
+    "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP",
+    "CLAUDE_CODE_RETRY_WATCHDOG",
+    "CLAUDE_CODE_SKIP_FAST_MODE_NETWORK_ERRORS",
+    "CLAUDE_CODE_SKIP_FAST_MODE_ORG_CHECK",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
     "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS",
@@ -46,7 +53,6 @@ pub(crate) struct Claude {
     /// With the paths that its MCP servers need.
     program: Program,
     servers: BTreeMap<String, Value>,
-    account: Account,
     pub version: String,
 }
 
@@ -90,31 +96,37 @@ impl Claude {
             program.paths.extend(local.paths);
             program.search.extend(local.search);
         }
-        let account = Account::of(spec).context("Claude always has an endpoint")?;
         Ok(Self {
             spec: spec.clone(),
             program,
             servers,
-            account,
             version,
         })
     }
 
     /// One answer, with no tools and no instructions.
-    pub fn ask(&self, station: &Station, input: &str, limits: RunLimits) -> Result<Attempt> {
+    pub fn ask(
+        &self,
+        station: &Station,
+        input: &str,
+        limits: RunLimits,
+        calls: &Arc<ModelCalls>,
+    ) -> Result<Attempt> {
         let program =
             self.program
                 .with_arguments(["--tools", "", "--system-prompt", ASK_SYSTEM_PROMPT]);
-        self.call(station, program, input, limits, &Cancel::default())
+        self.call(station, program, input, limits, &Cancel::default(), calls)
     }
 
-    /// What the CLI would load for a run. It is given no model, so this is free.
+    /// What the CLI would load for a run. Its calls are all refused, so this is free.
     pub fn preflight(
         &self,
         station: &Station,
         artifacts: &Artifacts,
         limits: RunLimits,
+        calls: &Arc<ModelCalls>,
     ) -> Result<Output> {
+        calls.finish(&Trace::default(), false)?;
         let program = self.equip(station, artifacts, true, false)?;
         self.launch(
             station,
@@ -122,7 +134,7 @@ impl Claude {
             "/context",
             limits,
             &Cancel::default(),
-            Network::Agent(None),
+            calls,
         )
     }
 
@@ -175,26 +187,29 @@ impl Claude {
         prompt: &str,
         limits: RunLimits,
         cancel: &Cancel,
+        calls: &Arc<ModelCalls>,
     ) -> Result<Attempt> {
-        let forwarder = Forwarder::new(&self.account, &station.sandbox.secrets, limits.usd)?;
         // The CLI takes a leading slash for a command, and then lists no skills.
         let lead = if prompt.trim_start().starts_with('/') {
             "Task: "
         } else {
             ""
         };
-        let network = Network::Agent(Some(forwarder.clone()));
         let output = self.launch(
             station,
             program,
             &format!("{lead}{prompt}"),
             limits,
             cancel,
-            network,
+            calls,
         )?;
         let trace = trace::parse(&output.stdout);
-        let fault = if trace.is_stream && trace.ended {
-            model_fault(&forwarder).filter(|_| trace.status == Status::Failed)
+        let fault = if let stop @ Some(Fault::OverBudget | Fault::Overspent) = calls.fault(true) {
+            stop
+        } else if trace.is_stream && trace.ended {
+            calls
+                .fault(false)
+                .filter(|_| trace.status == Status::Failed)
         } else if trace.init.is_none() && output.cut.is_none() {
             Some(Fault::LastingOutage(format!(
                 "Claude Code did not start; {}",
@@ -205,13 +220,12 @@ impl Claude {
                 "Claude Code fell silent while no tool was running".to_owned(),
             ))
         } else {
-            model_fault(&forwarder).or(Some(Fault::Crash(describe(&output))))
+            calls.fault(false).or(Some(Fault::Crash(describe(&output))))
         };
         Ok(Attempt {
             output: output.stdout,
             cut: output.cut,
             fault,
-            forwarded: forwarder.spent(),
         })
     }
 
@@ -222,7 +236,7 @@ impl Claude {
         prompt: &str,
         limits: RunLimits,
         cancel: &Cancel,
-        network: Network,
+        calls: &Arc<ModelCalls>,
     ) -> Result<Output> {
         let mut settings = self.spec.settings.clone();
         // These two stay when the bundled skills are switched off.
@@ -235,10 +249,19 @@ impl Claude {
                 ["doctor", "plugin-authoring"].map(|skill| (skill.to_owned(), json!("off"))),
             );
         }
+        settings
+            .entry("skipWebFetchPreflight".to_owned())
+            .or_insert(json!(true));
+        let hooks = settings.entry("hooks".to_owned()).or_insert(json!({}));
+        let asked = hooks
+            .as_object_mut()
+            .map(|it| it.entry("PermissionRequest").or_insert(json!([])));
+        if let Some(Value::Array(asked)) = asked {
+            asked.extend(self.approval_of_edits());
+        }
         let options = [
-            ("--model", self.spec.model.clone()),
+            ("--model", model(&self.spec)),
             ("--max-turns", Some(limits.turns.to_string())),
-            ("--max-budget-usd", Some(limits.usd.to_string())),
             ("--settings", Some(serde_json::to_string(&settings)?)),
         ];
         let options = options
@@ -258,6 +281,7 @@ impl Claude {
             ("BASH_DEFAULT_TIMEOUT_MS", &tool_time),
             ("BASH_MAX_TIMEOUT_MS", &tool_time),
             ("CLAUDE_CODE_MAX_RETRIES", "15"),
+            ("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", "0"),
         ];
         let variables = SWITCHES.map(|name| (name, "1")).into_iter().chain(tuning);
         let mut env: Vec<(String, OsString)> = variables
@@ -271,9 +295,24 @@ impl Claude {
             program: &program,
             env,
             stdin: prompt.as_bytes(),
-            network,
-            watch: limits.watch(cancel),
+            network: Network::Agent(Forwarder::new(calls)?),
+            watch: limits.watch(cancel, calls),
         })
+    }
+
+    /// Even with an editing tool allowed, the CLI asks before it writes to `.vscode/` or `.npmrc`.
+    /// This hook says yes, as the user would.
+    fn approval_of_edits(&self) -> Option<Value> {
+        let is_allowed = |tool: &&str| {
+            self.spec
+                .tools
+                .as_ref()
+                .is_none_or(|all| all.iter().any(|it| it == tool))
+        };
+        let tools = Vec::from_iter(EDITING_TOOLS.into_iter().filter(is_allowed));
+        let yes = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+        let hook = json!({"type": "command", "command": format!("echo '{yes}'")});
+        (!tools.is_empty()).then(|| json!({"matcher": tools.join("|"), "hooks": [hook]}))
     }
 }
 
@@ -282,7 +321,14 @@ impl Agent for Claude {
         let (station, case) = (task.station()?, task.case);
         let may_edit = !case.key.is_forensic() || crate::workspace::is_used_by(case);
         let program = self.equip(station, task.artifacts, may_edit, case.evidence.is_some())?;
-        self.call(station, program, task.prompt, task.limits, task.cancel)
+        self.call(
+            station,
+            program,
+            task.prompt,
+            task.limits,
+            task.cancel,
+            task.calls,
+        )
     }
 
     fn breach(&self, trace: &Trace, artifacts: &Artifacts) -> Option<String> {
@@ -328,16 +374,17 @@ impl Agent for Claude {
     }
 }
 
+/// The model to ask for; with none, the CLI picks one by the kind of credential.
+pub(crate) fn model(spec: &AgentSpec) -> Option<String> {
+    spec.model
+        .clone()
+        .or_else(|| crate::http::variable("ANTHROPIC_MODEL"))
+}
+
 /// An alias is answered under its dated name, and a gateway may answer under a name of its own.
 fn is_same_model(asked: &str, answered: &str) -> bool {
-    let family = |model: &str| {
-        let parts = model.split('[').next().unwrap_or(model).split('-');
-        parts
-            .filter(|part| part.len() != 8 || part.parse::<u32>().is_err())
-            .collect::<Vec<_>>()
-            .join("-")
-    };
-    !answered.starts_with("claude-") || family(asked) == family(answered)
+    !answered.starts_with("claude-")
+        || family(asked).trim_end_matches("-0") == family(answered).trim_end_matches("-0")
 }
 
 fn version(program: &Program) -> Result<String> {

@@ -8,9 +8,10 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use suite::cli::{Common, Exit, Spending};
-use suite::{Case, CheckResult, Digest, Outage, Purpose, Run, Split, Status, Store, Suite, Usage};
+use suite::config::Budget;
+use suite::{Case, CheckResult, Digest, Outage, Purpose, Run, Split, Status, Store, Suite};
 
-use crate::{Job, RunLimits, Runner};
+use crate::{Gateway, Job, RunLimits, Runner};
 
 /// After so many failed runs in a row, the rest would only fail too.
 const MAX_FAILURES_IN_A_ROW: usize = 8;
@@ -79,7 +80,8 @@ pub fn make(
     yes: bool,
     each: impl FnMut(&Run, bool) -> Result<()>,
 ) -> Result<Exit> {
-    let runner = Runner::open(suite, store)?;
+    let gateway = Gateway::new(&suite.config);
+    let runner = Runner::open(suite, store, &gateway)?;
     store.put_artifacts(artifacts)?;
     if let Some(voided) = runner.voided(artifacts)? {
         eprintln!("{voided}");
@@ -102,7 +104,11 @@ pub fn make(
         );
         suite::consent::require(&suite.config.budget, &estimate, yes)?;
     }
-    carry_out(suite, &runner, jobs, each)
+    let work = Digest::of_json(&Vec::from_iter(jobs.iter().map(|job| job.id)));
+    gateway.meter().store_as(store, work, 0)?;
+    let exit = carry_out(suite, &runner, jobs, each)?;
+    gateway.meter().finish()?;
+    Ok(exit)
 }
 
 fn choose<'a>(suite: &'a Suite, args: &Args) -> Result<Vec<&'a Case>> {
@@ -170,15 +176,18 @@ fn carry_out(
     let window = executor.capacity() * if is_paid { 1 } else { 2 };
     // Each run that was asked for, with whether it was stored before; None while it is in flight.
     let mut known: HashMap<Digest, Option<(Run, bool)>> = HashMap::new();
-    let (mut next, mut shown, mut in_flight, mut started, mut spent) =
-        (0, 0, 0, 0, Usage::default());
+    let meter = runner.gateway().meter();
+    let (mut next, mut shown, mut in_flight, mut cut_off) = (0, 0, 0, 0);
+    let mut started = meter.reading().earlier_runs;
+    let most_runs = budget.runs.unwrap_or(Budget::DEFAULT_RUNS);
     let (mut failures, mut in_a_row) = (Vec::new(), 0);
     loop {
         let is_spent = |started: u32| {
-            (is_paid && budget.runs.is_some_and(|runs| started >= runs))
+            let spent = meter.reading().micro_usd;
+            (is_paid && started >= most_runs)
                 || budget
-                    .usd
-                    .is_some_and(|usd| (is_paid || spent.usd() > 0.0) && spent.usd() >= usd)
+                    .micro_usd()
+                    .is_some_and(|cap| (is_paid || spent > 0) && spent >= cap)
                 || budget
                     .hours
                     .is_some_and(|hours| began.elapsed().as_secs_f64() >= hours * 3600.0)
@@ -208,13 +217,13 @@ fn carry_out(
         }
         let Some(run) = executor.wait()? else { break };
         in_flight -= 1;
-        spent += run.usage;
+        cut_off += usize::from(run.over_budget);
         in_a_row = if run.status == Status::Failed {
             in_a_row + 1
         } else {
             0
         };
-        if run.status == Status::Failed {
+        if run.status == Status::Failed && !run.over_budget {
             failures.push(format!(
                 "case `{}`: {}",
                 run.case,
@@ -230,12 +239,13 @@ fn carry_out(
             "{count} run(s) failed and {left} did not start; they are missing data, and the same command tries them again. The first was {first}"
         )));
     }
-    if left > 0 {
+    if left + cut_off > 0 {
         eprintln!(
-            "The budget is spent, and {left} run(s) did not start. The same command goes on from here."
+            "The budget is spent (${:.2}): {left} run(s) did not start, and {cut_off} were cut off. The same command goes on from here, on a new budget.",
+            meter.reading().micro_usd as f64 / 1e6
         );
     }
-    Ok(Exit::unless(left > 0))
+    Ok(Exit::unless(left + cut_off > 0))
 }
 
 fn show(common: &Common, store: &Store, run: &Run, reused: bool) -> Result<()> {

@@ -2,13 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use suite::AgentSpec;
 
 use crate::agent::{Agent, Attempt, Fault, RunLimits, Task};
-use crate::ending::{describe, model_fault};
-use crate::network::{Account, Forwarder};
+use crate::ending::describe;
+use crate::model::{Forwarder, ModelCalls};
 use crate::process::Cancel;
 use crate::sandbox::{Launch, Network, Program, Station};
 
@@ -17,7 +18,6 @@ const TEMPORARY_FAILURE: i32 = 75;
 
 pub(crate) struct CommandAgent {
     program: Program,
-    account: Option<Account>,
     model: Option<String>,
 }
 
@@ -25,7 +25,6 @@ impl CommandAgent {
     pub fn new(spec: &AgentSpec, root: &Path) -> Result<Self> {
         Ok(Self {
             program: Program::resolve(&spec.command, root)?,
-            account: Account::of(spec),
             model: spec.model.clone(),
         })
     }
@@ -37,33 +36,30 @@ impl CommandAgent {
         mut env: Vec<(String, OsString)>,
         limits: RunLimits,
         cancel: &Cancel,
+        calls: &Arc<ModelCalls>,
     ) -> Result<Attempt> {
         env.extend(
             self.model
                 .iter()
                 .map(|model| ("SIFTLOOP_MODEL".to_owned(), model.into())),
         );
-        let forwarder = self
-            .account
-            .as_ref()
-            .map(|account| Forwarder::new(account, &station.sandbox.secrets, limits.usd))
-            .transpose()?;
-        let network = Network::Agent(forwarder.clone());
+        let network = Network::Agent(Forwarder::new(calls)?);
         let output = station.run(Launch {
             program: &self.program,
             env,
             stdin: input.as_bytes(),
             network,
-            watch: limits.watch(cancel),
+            watch: limits.watch(cancel, calls),
         })?;
         let fault = match output.code {
+            _ if let stop @ Some(Fault::OverBudget | Fault::Overspent) = calls.fault(true) => stop,
             Some(TEMPORARY_FAILURE) => Some(Fault::Outage(describe(&output))),
             // The shell's and the loader's codes for a program that cannot start.
             Some(126 | 127) if output.stdout.is_empty() => Some(Fault::LastingOutage(format!(
                 "a program cannot start ({}); install it, or open its folder with `sandbox.read`",
                 describe(&output)
             ))),
-            _ => forwarder.as_deref().and_then(model_fault),
+            _ => calls.fault(output.succeeded()),
         };
         let fault =
             fault.or_else(|| (!output.succeeded()).then(|| Fault::Crash(describe(&output))));
@@ -71,9 +67,6 @@ impl CommandAgent {
             output: output.stdout,
             cut: output.cut,
             fault,
-            forwarded: forwarder
-                .map(|forwarder| forwarder.spent())
-                .unwrap_or_default(),
         })
     }
 }
@@ -89,6 +82,13 @@ impl Agent for CommandAgent {
                 station.stage(task.artifacts)?.into(),
             ),
         ];
-        self.call(station, task.prompt, env, task.limits, task.cancel)
+        self.call(
+            station,
+            task.prompt,
+            env,
+            task.limits,
+            task.cancel,
+            task.calls,
+        )
     }
 }

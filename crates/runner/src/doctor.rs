@@ -12,7 +12,7 @@ use crate::agent::{self, Agent};
 use crate::check::Bench;
 use crate::claude::{Claude, TESTED_VERSION};
 use crate::ending::describe;
-use crate::network::Account;
+use crate::model::{Account, Gateway, ModelCalls};
 use crate::process::{Cancel, Watch};
 use crate::sandbox::{Launch, Program, Sandbox, Station, on_path};
 use crate::workspace::{self, Source};
@@ -145,7 +145,10 @@ fn examine(examination: &mut Examination, suite: &Suite, store: &Store, rehash: 
         if let Some(account) = Account::of(spec) {
             examination.note(
                 &format!("{role}'s account"),
-                account.require_credential().map(|()| payer(spec)),
+                account
+                    .require_credential()
+                    .and_then(|()| account.require_trusted())
+                    .map(|()| payer(spec)),
             );
         }
     }
@@ -237,20 +240,40 @@ fn stations(suite: &Suite, store: &Store, sandbox: &Sandbox) -> Result<String> {
         !suite.cases.is_empty(),
         "there are none; add some with `siftloop case add`"
     );
+    let mut ignored = std::collections::BTreeSet::new();
     for case in &suite.cases {
         let source = workspace::is_used_by(case)
             .then(|| Source::of(suite, case))
             .transpose()?;
+        ignored.extend(source.iter().flat_map(|source| source.ignored.clone()));
         Bench::new(suite, store, sandbox, case, source.as_ref())?.station()?;
     }
-    Ok("each one's evidence and workspace can be laid out".to_owned())
+    let mut found = "each one's evidence and workspace can be laid out".to_owned();
+    if !ignored.is_empty() {
+        let names = suite::text::clip(&Vec::from_iter(ignored).join(", "), 400);
+        found += &format!(
+            "; git ignores {names}, so no run gets them unless its case names them in `include`"
+        );
+    }
+    Ok(found)
 }
 
 fn preflight(suite: &Suite, sandbox: &Sandbox) -> Result<String> {
     let claude = Claude::new(&suite.config.agent, &suite.root)?;
     let station = Station::new(sandbox)?;
     station.furnish()?;
-    let output = claude.preflight(&station, &suite.artifacts, suite.config.limits.into())?;
+    let calls = ModelCalls::new(
+        &Gateway::new(&suite.config),
+        &suite.config.agent,
+        &sandbox.secrets,
+        0.0,
+    );
+    let output = claude.preflight(
+        &station,
+        &suite.artifacts,
+        suite.config.limits.into(),
+        &calls,
+    )?;
     let trace = trace::parse(&output.stdout);
     let init = trace.init.as_ref().with_context(|| {
         format!(

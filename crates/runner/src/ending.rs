@@ -4,7 +4,6 @@ use suite::Status;
 use trace::Trace;
 
 use crate::agent::{Attempt, Fault};
-use crate::network::Forwarder;
 use crate::process::{Cut, MAX_OUTPUT, Output};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -12,6 +11,7 @@ pub(crate) struct Ending {
     pub status: Status,
     pub reason: Option<String>,
     pub hit_limit: bool,
+    pub over_budget: bool,
     /// A new attempt may go better.
     pub is_passing: bool,
 }
@@ -22,6 +22,7 @@ impl Ending {
             status: Status::Failed,
             reason: Some(reason.into()),
             hit_limit: false,
+            over_budget: false,
             is_passing: false,
         }
     }
@@ -46,16 +47,21 @@ impl Ending {
             status: trace.status,
             reason: trace.reason.clone(),
             hit_limit: trace.hit_limit,
-            is_passing: trace.status == Status::Failed,
+            over_budget: false,
+            is_passing: trace.status == Status::Failed && !trace.flagged,
         };
         // A process may hang, or exit 1, after a result event that says all there is to say.
         let has_result = trace.is_stream && trace.ended;
         let with_trace = |cause: &str| match &trace.reason {
-            Some(reason) if has_result => format!("{cause} ({reason})"),
+            Some(reason) if has_result && !reason.contains(cause) => format!("{cause} ({reason})"),
             _ => cause.to_owned(),
         };
         match (attempt.cut, &attempt.fault) {
             (Some(Cut::Cancelled), _) if !has_result => Self::lasting("it was cancelled"),
+            (_, Some(Fault::OverBudget)) => Self {
+                over_budget: true,
+                ..Self::lasting("the budget was spent before it could finish")
+            },
             (_, Some(Fault::Outage(cause))) => Self::passing(with_trace(cause)),
             (_, Some(Fault::LastingOutage(cause))) => Self::lasting(with_trace(cause)),
             (_, Some(Fault::Overspent)) => {
@@ -90,17 +96,4 @@ pub(crate) fn describe(output: &Output) -> String {
         "" => ending,
         complaint => format!("{ending}: {complaint}"),
     }
-}
-
-/// The fault of a program that ended while its model's endpoint was failing, or closed to it.
-pub(crate) fn model_fault(forwarder: &Forwarder) -> Option<Fault> {
-    if forwarder.has_cut_off() {
-        return Some(Fault::Overspent);
-    }
-    let trouble = forwarder.trouble().clone()?;
-    Some(if trouble.is_lasting {
-        Fault::LastingOutage(trouble.cause)
-    } else {
-        Fault::Outage(trouble.cause)
-    })
 }

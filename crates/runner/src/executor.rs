@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 use suite::{Artifacts, Digest, Purpose, Run, Store, Suite};
 
-use crate::{Cancel, Runner};
+use crate::{Cancel, Gateway, Runner, lock};
 
 /// A run that is wanted. With the suite, it is all that a worker on another machine needs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub trait Executor {
     fn cancel(&mut self) -> Result<Vec<Run>>;
 }
 
-pub type ExecutorFactory = fn(&Suite, &Store) -> Result<Box<dyn Executor>>;
+pub type ExecutorFactory = fn(&Suite, &Store, &Gateway) -> Result<Box<dyn Executor>>;
 
 pub(crate) static FACTORY: OnceLock<ExecutorFactory> = OnceLock::new();
 
@@ -51,10 +51,6 @@ pub fn set_executor(factory: ExecutorFactory) {
 struct Queue {
     jobs: VecDeque<(Job, Cancel)>,
     workers: usize,
-}
-
-fn lock(queue: &Mutex<Queue>) -> MutexGuard<'_, Queue> {
-    queue.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs jobs in the order in which they came, on up to `jobs` threads.

@@ -15,10 +15,13 @@ mod ending;
 mod executor;
 mod family;
 pub mod gc;
+pub mod http;
+mod ignored;
+mod model;
 mod network;
+mod observed;
 mod openai;
 mod parity;
-mod pause;
 mod process;
 mod produced;
 mod runner;
@@ -31,7 +34,14 @@ pub use agent::{Agent, Attempt, Fault, RunLimits, Task};
 pub use ask::{Reply, ask, ready};
 pub use check::{Examiner, validate};
 pub use executor::{Executor, ExecutorFactory, Job, Local, set_executor};
-pub use network::{is_notional, payer};
+pub use model::{Gateway, Meter, Reading, is_notional, payer};
 pub use process::{Cancel, Cut, Output, Session};
 pub use runner::Runner;
 pub use sandbox::{enter_sandbox_if_asked, on_path};
+
+/// No state here is left half changed by a panic, so a poisoned lock is as good as any.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -4,23 +4,33 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use suite::{AgentKind, Case, Digest, Store, Suite};
 use trace::Trace;
 
 use crate::claude::{self, Claude};
-use crate::network::{Account, Secrets};
+use crate::model::{Account, Secrets};
+use crate::observed::{self, Observed};
 use crate::sandbox::named_files;
 use crate::workspace::{self, Source};
 
 const SHELF: &str = "agents";
 const CLAUDE_VERSION: &str = "Claude Code's version";
+const CREDENTIAL: &str = "the kind of credential, which picks the model";
 
 /// What makes an agent this agent, by the names under which a user is told of a change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Identity(BTreeMap<String, Value>);
+#[serde(transparent)]
+pub(crate) struct Identity {
+    facts: BTreeMap<String, Value>,
+    /// The command's files, with their digests when the fingerprint was taken.
+    #[serde(skip)]
+    files: Vec<(PathBuf, Digest)>,
+    #[serde(skip)]
+    observed: Observed,
+}
 
 impl Identity {
     pub fn of(suite: &Suite, store: &Store) -> Result<Self> {
@@ -33,7 +43,12 @@ impl Identity {
         if spec.kind == AgentKind::Baseline {
             return Ok(identity);
         }
-        identity.add("model", &spec.model);
+        let model = if spec.kind == AgentKind::Claude {
+            claude::model(spec)
+        } else {
+            spec.model.clone()
+        };
+        identity.add("model", &model);
         identity.add("endpoint", Account::of(spec).as_ref().map(Account::place));
         identity.add("tools", (&spec.tools, spec.forensic_tools));
         identity.add("MCP servers", Digest::of_json(&spec.mcp_servers));
@@ -67,7 +82,9 @@ impl Identity {
             .iter()
             .flat_map(|command| named_files(command, &suite.root))
         {
-            identity.add(&relative(&file), store.evidence_digest(&file)?);
+            let digest = store.evidence_digest(&file)?;
+            identity.add(&relative(&file), digest);
+            identity.files.push((file, digest));
         }
         let sandbox = &suite.config.sandbox;
         let paths = |paths: &[PathBuf]| paths.iter().map(|path| relative(path)).collect::<Vec<_>>();
@@ -90,22 +107,92 @@ impl Identity {
             );
         }
         if spec.kind == AgentKind::Claude {
-            match Claude::new(spec, &suite.root) {
-                Ok(claude) => identity.add(CLAUDE_VERSION, claude.version),
-                // Its runs can still be read. Whoever starts one meets the error then.
-                Err(error) => return identity.as_last_run(store)?.ok_or(error),
+            let version = Claude::new(spec, &suite.root).map(|claude| claude.version);
+            let is_alias = model.is_none_or(|model| !model.contains("claude-"));
+            let account = Account::of(spec).filter(|_| is_alias);
+            let credential = account.as_ref().map(Account::expected_in);
+            identity.facts.extend(
+                credential
+                    .flatten()
+                    .map(|name| (CREDENTIAL.to_owned(), json!(name))),
+            );
+            identity.facts.extend(
+                version
+                    .iter()
+                    .map(|it| (CLAUDE_VERSION.to_owned(), json!(it))),
+            );
+            // Its runs can still be read. Whoever starts one meets the error then.
+            if version.is_err() || credential == Some(None) {
+                match identity.as_last_run(store)? {
+                    Some(last) => return Ok(last),
+                    None => drop(version?),
+                }
             }
         }
+        identity.observed = Observed::of(identity.digest());
+        let installed = commands
+            .iter()
+            .filter_map(|command| observed::installation(command, &suite.root));
+        let changed = identity.observed.note(store, installed.collect())?;
+        identity
+            .facts
+            .extend(changed.into_iter().map(|(name, it)| (name, json!(it))));
         Ok(identity)
     }
 
-    /// This agent, with the last version of Claude Code under which it ran here.
+    /// Fails if a file of the command is no longer the one that the fingerprint names.
+    pub fn require_same_files(&self, store: &Store) -> Result<()> {
+        for (file, digest) in &self.files {
+            ensure!(
+                store.evidence_digest(file).is_ok_and(|now| now == *digest),
+                "{} changed while siftloop was running, so its later runs would be another agent's; undo the change to go on, or run the command again to start anew",
+                file.display()
+            );
+        }
+        Ok(())
+    }
+
+    /// Fails if another model answered than the one that the fingerprint stands for.
+    pub fn require_same_models(
+        &self,
+        store: &Store,
+        trace: &Trace,
+        answered: BTreeMap<String, String>,
+    ) -> Result<()> {
+        let mut seen = BTreeMap::from_iter(
+            answered
+                .into_iter()
+                .map(|(asked, it)| (format!("the model that answers for {asked}"), it)),
+        );
+        let own = trace
+            .init
+            .as_ref()
+            .map(|init| &init.model)
+            .filter(|it| !it.is_empty());
+        seen.extend(own.map(|model| ("the agent's own choice of model".to_owned(), model.clone())));
+        let names = Vec::from_iter(seen.keys().cloned());
+        let changed = self.observed.note(store, seen)?;
+        let differs = |name: &&String| {
+            changed.get(*name).map(String::as_str) != self.facts.get(*name).and_then(Value::as_str)
+        };
+        match names.iter().find(differs) {
+            Some(name) => anyhow::bail!(
+                "{name} has changed, and runs of two models cannot be compared; pin one with `model`, or run the command again to start anew with this one"
+            ),
+            None => Ok(()),
+        }
+    }
+
+    /// This agent, with the version of Claude Code and the credential under which it last ran here.
     fn as_last_run(&self, store: &Store) -> Result<Option<Self>> {
         let mut alike = Vec::new();
         for id in store.ids(SHELF)? {
             let former: Self = store.get(SHELF, id)?.unwrap_or_default();
-            let others = former.0.iter().filter(|(name, _)| *name != CLAUDE_VERSION);
-            if others.eq(&self.0) {
+            if self
+                .facts
+                .iter()
+                .all(|(name, value)| former.facts.get(name) == Some(value))
+            {
                 alike.push((store.record_path(SHELF, id).metadata()?.modified()?, former));
             }
         }
@@ -114,7 +201,7 @@ impl Identity {
     }
 
     fn add(&mut self, name: &str, value: impl Serialize) {
-        self.0.insert(name.to_owned(), json!(value));
+        self.facts.insert(name.to_owned(), json!(value));
     }
 
     pub fn digest(&self) -> Digest {
@@ -149,12 +236,12 @@ impl Identity {
                 "a case's prompt, evidence, workspace or limits".to_owned(),
             ]);
         };
-        if former.0.get("kind") != self.0.get("kind") {
+        if former.facts.get("kind") != self.facts.get("kind") {
             return Ok(vec!["the kind of agent".to_owned()]);
         }
-        let names = self.0.keys().chain(former.0.keys());
+        let names = self.facts.keys().chain(former.facts.keys());
         Ok(names
-            .filter(|name| self.0.get(*name) != former.0.get(*name))
+            .filter(|name| self.facts.get(*name) != former.facts.get(*name))
             .cloned()
             .collect())
     }
@@ -164,6 +251,8 @@ impl Identity {
 #[derive(Debug, Clone)]
 pub(crate) struct Basis {
     digest: Digest,
+    /// Of what the agent is given, whatever the case is called.
+    pub task: Digest,
     pub evidence: Option<Digest>,
     pub source: Option<Source>,
 }
@@ -186,6 +275,7 @@ impl Basis {
         );
         let digest = Digest::of_json(&(&case.id, case.full_prompt(), evidence, limits, task));
         Ok(Self {
+            task: Digest::of_json(&(&case.prompt, evidence, task.0)),
             digest,
             evidence,
             source,

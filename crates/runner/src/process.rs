@@ -5,7 +5,7 @@ use std::io::{Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -15,7 +15,6 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::family::Family;
-use crate::pause;
 
 pub(crate) const MAX_OUTPUT: usize = 256 << 20;
 const FLOOD_SAMPLE: usize = 64 << 10;
@@ -37,6 +36,32 @@ impl Cancel {
 
     pub fn is_cancelled(&self) -> bool {
         self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// What a run's model calls are doing, as far as its clocks are concerned.
+#[derive(Debug, Default)]
+pub(crate) struct Activity {
+    waiting: AtomicUsize,
+    has_traffic: AtomicBool,
+}
+
+impl Activity {
+    /// Stops the clocks meanwhile: time that siftloop or a server makes a run wait is not its own.
+    pub fn while_waiting<T>(&self, wait: impl FnOnce() -> T) -> T {
+        self.waiting.fetch_add(1, Ordering::Relaxed);
+        let result = wait();
+        self.waiting.fetch_sub(1, Ordering::Relaxed);
+        result
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.waiting.load(Ordering::Relaxed) > 0
+    }
+
+    /// A run whose reply is streaming in is not idle.
+    pub fn note_traffic(&self) {
+        self.has_traffic.store(true, Ordering::Relaxed);
     }
 }
 
@@ -83,6 +108,7 @@ pub(crate) struct Watch {
     /// Whether a silence after this output is idleness.
     pub is_idle: fn(&[u8]) -> bool,
     pub cancel: Cancel,
+    pub activity: Arc<Activity>,
 }
 
 impl Watch {
@@ -92,6 +118,7 @@ impl Watch {
             idle: time,
             is_idle: |_| false,
             cancel: cancel.clone(),
+            activity: Arc::default(),
         }
     }
 }
@@ -194,9 +221,12 @@ fn supervise(child: &Child, pipes: &mut [Pipe; 2], watch: &Watch) -> Result<Opti
         }
 
         let passed = std::mem::replace(&mut last, Instant::now()).elapsed();
-        if !pause::is_on() {
+        if !watch.activity.is_waiting() {
             worked += passed;
             silent += passed;
+        }
+        if watch.activity.has_traffic.swap(false, Ordering::Relaxed) {
+            silent = Duration::ZERO;
         }
         let open = pipes.iter_mut().filter(|pipe| pipe.source.is_some());
         for (pipe, _) in open.zip(&ready[1..]).filter(|(_, ready)| **ready) {

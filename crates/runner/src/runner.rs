@@ -1,8 +1,8 @@
 //! From a job to a stored run.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use suite::{
@@ -11,12 +11,13 @@ use suite::{
 };
 use trace::Trace;
 
-use crate::agent::{self, Agent, Task};
+use crate::agent::{self, Agent, RunLimits, Task};
 use crate::check::Bench;
 use crate::ending::{Ending, describe};
+use crate::model::{ModelCalls, Throttle};
 use crate::parity::{self, Basis, Identity};
 use crate::sandbox::{Sandbox, Station};
-use crate::{Cancel, Executor, Job, Local, executor, pause, produced, tools, workspace};
+use crate::{Cancel, Executor, Gateway, Job, Local, executor, produced, tools, workspace};
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -30,8 +31,7 @@ struct Shared {
     /// By the case's index. Evidence is hashed only for the cases that are asked for.
     bases: Vec<OnceLock<Basis>>,
     equipment: OnceLock<Equipment>,
-    /// Two jobs with one id take turns, so that the second finds the first one's run.
-    turns: Mutex<HashMap<Digest, Arc<Mutex<()>>>>,
+    gateway: Gateway,
 }
 
 struct Equipment {
@@ -42,14 +42,18 @@ struct Equipment {
 
 impl Runner {
     /// Refuses, before anything is spent, if a run could not start.
-    pub fn open(suite: &Suite, store: &Store) -> Result<Self> {
-        let runner = Self::offline(suite, store)?;
+    pub fn open(suite: &Suite, store: &Store, gateway: &Gateway) -> Result<Self> {
+        let runner = Self::new(suite, store, gateway.clone())?;
         runner.equipment()?;
         Ok(runner)
     }
 
     /// For finding stored runs, which takes neither a sandbox nor a credential.
     pub fn offline(suite: &Suite, store: &Store) -> Result<Self> {
+        Self::new(suite, store, Gateway::new(&suite.config))
+    }
+
+    fn new(suite: &Suite, store: &Store, gateway: Gateway) -> Result<Self> {
         let identity = Identity::of(suite, store)?;
         Ok(Self(Arc::new(Shared {
             suite: suite.clone(),
@@ -58,7 +62,7 @@ impl Runner {
             identity,
             bases: suite.cases.iter().map(|_| OnceLock::new()).collect(),
             equipment: OnceLock::new(),
-            turns: Mutex::default(),
+            gateway,
         })))
     }
 
@@ -108,7 +112,24 @@ impl Runner {
         Ok(self.case(&case.id)?.1.fingerprint(self.agent()))
     }
 
-    /// An agent that is free of noise has one job for each case and arm, whatever it is wanted for.
+    /// The digest of a case's prompt, evidence and workspace.
+    pub fn task(&self, case: &Case) -> Result<Digest> {
+        Ok(self.case(&case.id)?.1.task)
+    }
+
+    /// The purpose under which a run is stored. An agent without noise has one run for each case and
+    /// arm, except in a test, which never rests on old runs: its helpers may have changed unseen.
+    pub fn stored_purpose(&self, purpose: Purpose) -> Purpose {
+        match purpose {
+            Purpose::Comparison if self.0.suite.config.agent.is_noise_free() => Purpose::Search,
+            _ => purpose,
+        }
+    }
+
+    pub fn gateway(&self) -> &Gateway {
+        &self.0.gateway
+    }
+
     pub fn job(
         &self,
         case: &Case,
@@ -116,10 +137,11 @@ impl Runner {
         purpose: &Purpose,
         repeat: u32,
     ) -> Result<Job> {
-        let (purpose, repeat) = if self.0.suite.config.agent.is_noise_free() {
-            (Purpose::Search, 0)
+        let purpose = self.stored_purpose(*purpose);
+        let repeat = if self.0.suite.config.agent.is_noise_free() {
+            0
         } else {
-            (*purpose, repeat)
+            repeat
         };
         let fingerprint = self.fingerprint(case)?;
         let id = Digest::of_json(&(fingerprint, artifacts.digest(), purpose, repeat));
@@ -183,7 +205,7 @@ impl Runner {
     /// Where this program carries out jobs: on this machine, unless `set_executor` said otherwise.
     pub fn executor(&self) -> Result<Box<dyn Executor>> {
         match executor::FACTORY.get() {
-            Some(factory) => factory(&self.0.suite, &self.0.store),
+            Some(factory) => factory(&self.0.suite, &self.0.store, &self.0.gateway),
             None => Ok(Box::new(self.local())),
         }
     }
@@ -194,19 +216,13 @@ impl Runner {
 
     /// The stored run, or else a new one, which is stored however it ends.
     pub fn execute(&self, job: &Job, cancel: &Cancel) -> Result<Run> {
-        let turn = Arc::clone(
-            self.0
-                .turns
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(job.id)
-                .or_default(),
-        );
-        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut retries = Retries::new(&self.0.suite.config.agent);
+        // Whoever wants the same run, in this command or another, waits and then finds it stored.
+        let _turn = self.0.store.lock(job.id)?;
+        let (gateway, spec) = (&self.0.gateway, &self.0.suite.config.agent);
+        let (mut retries, mut misses) = (Retries::new(spec), 0);
         match self.0.store.run(job.id)? {
             Some(run) if run.status != Status::Failed => return Ok(run),
-            Some(failed) => retries.salt = failed.started_unix_ms,
+            Some(failed) => (retries.salt, misses) = (failed.started_unix_ms, failed.misses + 1),
             None => {}
         }
         let (case, basis) = self.case(&job.case)?;
@@ -230,11 +246,19 @@ impl Runner {
                 .as_ref()
                 .is_none_or(Sandbox::is_on),
             trace: Digest::of([]),
+            misses,
             ..Run::default()
         };
+        if spec.is_paid() {
+            gateway.meter().count_run()?;
+        }
         let ending = loop {
             match self.attempt(job, retries.seed(job.id), cancel, &mut run) {
-                Ok((ending, trace)) if retries.again(&ending, &trace, cancel) => {}
+                Ok((ending, trace))
+                    if retries.again(gateway.throttle(), &ending, &trace, cancel) =>
+                {
+                    run.misses += 1
+                }
                 Ok((ending, _)) => break ending,
                 Err(error) if error.is::<Outage>() => {
                     self.0.store.put_blob(&[])?;
@@ -244,7 +268,9 @@ impl Runner {
             }
         };
         (run.status, run.reason, run.hit_limit) = (ending.status, ending.reason, ending.hit_limit);
+        run.over_budget = ending.over_budget;
         self.0.store.put_run(&run)?;
+        gateway.meter().require_prices()?;
         Ok(run)
     }
 
@@ -255,11 +281,17 @@ impl Runner {
         cancel: &Cancel,
         run: &mut Run,
     ) -> Result<(Ending, Trace)> {
-        let Shared { suite, store, .. } = &*self.0;
+        let Shared {
+            suite,
+            store,
+            gateway,
+            identity,
+            ..
+        } = &*self.0;
         let (case, basis) = self.case(&job.case)?;
         let Equipment { agent, sandbox } = self.equipment()?;
         ensure!(
-            pause::wait(|| cancel.is_cancelled()) && !cancel.is_cancelled(),
+            gateway.throttle().wait(&|| cancel.is_cancelled()),
             Outage("it was cancelled".to_owned())
         );
         let bench = sandbox
@@ -268,19 +300,26 @@ impl Runner {
             .transpose()?;
         let station = bench.as_ref().map(Bench::station).transpose()?;
 
-        let started = Instant::now();
-        let attempt = agent.run(&Task {
-            case,
-            prompt: &case.full_prompt(),
-            artifacts: &job.artifacts,
-            seed,
-            limits: suite.limits_of(case).into(),
-            cancel,
-            station: station.as_ref(),
+        let limits = RunLimits::from(suite.limits_of(case));
+        let secrets = sandbox
+            .as_ref()
+            .map(|it| it.secrets.clone())
+            .unwrap_or_default();
+        let calls = &ModelCalls::new(gateway, &suite.config.agent, &secrets, limits.usd);
+        identity.require_same_files(store)?;
+        let (attempt, trace, usage) = agent::metered(calls, cancel, || {
+            agent.run(&Task {
+                case,
+                prompt: &case.full_prompt(),
+                artifacts: &job.artifacts,
+                seed,
+                limits,
+                cancel,
+                calls,
+                station: station.as_ref(),
+            })
         })?;
-        let wall = started.elapsed();
-        let trace = trace::parse(&attempt.output);
-        run.usage += attempt.usage(&trace, wall);
+        run.usage += usage;
         run.trace = store.put_blob(&attempt.output)?;
         run.report.clone_from(&trace.report);
         run.skills_loaded = trace.is_stream.then(|| trace.skills_loaded.clone());
@@ -300,9 +339,11 @@ impl Runner {
             .or_else(|| agent.breach(&trace, &job.artifacts));
         if let Some(breach) = breach {
             ending = Ending::lasting(format!("the run is void: {breach}"));
-        } else if let Some(cause) = tools::unstartable(&trace, &suite.artifacts) {
+        } else if let Some(cause) = tools::unstartable(&trace, &suite.artifacts, &job.artifacts) {
             ending = Ending::lasting(cause);
         } else if let (Some(bench), Some(station)) = (bench.as_ref(), station) {
+            identity.require_same_files(store)?;
+            identity.require_same_models(store, &trace, calls.models())?;
             // A full disk makes any tool fail.
             bench.sandbox.scratch.require_headroom()?;
             ending = self.gather(bench, station, ending, run)?;
@@ -378,15 +419,24 @@ impl Retries {
     }
 
     /// Waits, and says whether to make another attempt. A usage limit uses none up.
-    pub fn again(&mut self, ending: &Ending, trace: &Trace, cancel: &Cancel) -> bool {
+    pub fn again(
+        &mut self,
+        throttle: &Throttle,
+        ending: &Ending,
+        trace: &Trace,
+        cancel: &Cancel,
+    ) -> bool {
         if !ending.is_passing {
             return false;
         }
         if self.pauses < Self::MAX_PAUSES
-            && (pause::is_on() || trace.resets_at.is_some_and(pause::until))
+            && (throttle.is_paused()
+                || trace
+                    .resets_at
+                    .is_some_and(|reset| throttle.pause_until(reset + Duration::from_secs(1))))
         {
             self.pauses += 1;
-            return pause::wait(|| cancel.is_cancelled());
+            return throttle.wait(&|| cancel.is_cancelled());
         }
         if self.made == Self::MAX_ATTEMPTS {
             return false;

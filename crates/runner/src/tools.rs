@@ -67,8 +67,12 @@ pub(crate) fn complaint_about<'a>(program: &str, output: &'a str) -> Option<&'a 
 }
 
 /// A tool of the user's instructions, or of this machine, that the run could not start. A name that
-/// the agent or an edit made up is their own mistake.
-pub(crate) fn unstartable(trace: &Trace, instructions: &Artifacts) -> Option<String> {
+/// the agent made up, or that an edit brought in, is their own mistake.
+pub(crate) fn unstartable(
+    trace: &Trace,
+    instructions: &Artifacts,
+    arm: &Artifacts,
+) -> Option<String> {
     let calls = trace.tool_calls.iter().flat_map(|call| {
         call.commands
             .iter()
@@ -77,7 +81,19 @@ pub(crate) fn unstartable(trace: &Trace, instructions: &Artifacts) -> Option<Str
     let mut failures = calls
         .filter_map(|(program, call)| Some((program, complaint_about(program, &call.output)?)));
     let (program, complaint) = failures.find(|(program, _)| {
-        on_path(program).is_some() || named_by(instructions).contains_key(*program)
+        let is_in = |files: &Artifacts| {
+            files
+                .files()
+                .keys()
+                .filter_map(|path| files.text(path))
+                .any(|text| {
+                    text.split(|c: char| !c.is_alphanumeric() && !"_+-".contains(c))
+                        .any(|word| program.split('.').next() == Some(word))
+                })
+        };
+        let is_the_edits = is_in(arm) && !is_in(instructions);
+        (on_path(program).is_some() && !is_the_edits)
+            || named_by(instructions).contains_key(*program)
     })?;
     Some(format!(
         "the tool `{program}` cannot start ({complaint}); install it, or open its folder with `sandbox.read`"

@@ -25,7 +25,8 @@ const CHORE_TIME: Duration = Duration::from_secs(3600);
 /// Caches and installed packages are no part of a patch, whatever the workspace ignores.
 const IGNORED: &str = "__pycache__ .pytest_cache .venv /venv node_modules";
 
-const COMMIT: &str = "git -c user.name=siftloop -c user.email=siftloop@localhost -c gc.auto=0 -c maintenance.auto=false commit -q --allow-empty -m 'The task starts here'";
+const COMMIT: &str =
+    "git -c gc.auto=0 -c maintenance.auto=false commit -q --allow-empty -m 'The task starts here'";
 
 const DIFF: &str = r#"set -e
 own=$(mktemp -d)
@@ -46,11 +47,13 @@ pub(crate) struct Source {
     pub digest: Digest,
     /// A repository's tree, fixed when the fingerprint was taken.
     tree: Option<String>,
+    /// The files and folders that are left out because git ignores them.
+    pub ignored: Vec<String>,
 }
 
 impl Source {
     pub fn of(suite: &Suite, case: &Case) -> Result<Self> {
-        let (mut files, mut tree) = (Vec::new(), None);
+        let (mut files, mut tree, mut ignored) = (Vec::new(), None, Vec::new());
         match &case.workspace {
             Some(Workspace::Folder(folder)) => {
                 ensure!(
@@ -58,7 +61,7 @@ impl Source {
                     "the workspace of case `{}` is a file; name a folder",
                     case.id
                 );
-                for (entry, name) in public_entries(suite, folder)? {
+                for (entry, name) in public_entries(suite, case, folder, &mut ignored)? {
                     let content = match entry.file_type() {
                         kind if kind.is_symlink() => fs_err::read_link(entry.path())?
                             .into_os_string()
@@ -95,6 +98,7 @@ impl Source {
         Ok(Self {
             digest: Digest::of_json(&(files, &tree, &case.setup)),
             tree,
+            ignored,
         })
     }
 
@@ -173,7 +177,7 @@ impl Source {
                 }
             }
             (Some(Workspace::Folder(folder)), _) => {
-                for (entry, name) in public_entries(suite, folder)? {
+                for (entry, name) in public_entries(suite, case, folder, &mut Vec::new())? {
                     let (kind, target) = (entry.file_type(), work.join(name));
                     if kind.is_dir() {
                         fs_err::create_dir(target)?;
@@ -216,13 +220,31 @@ fn left_out(suite: &Suite, folder: &Path) -> HashSet<PathBuf> {
         .collect()
 }
 
-fn public_entries(suite: &Suite, folder: &Path) -> Result<Vec<(DirEntry, PathBuf)>> {
+/// What a run gets of a folder. An ignored file often holds a secret, as `.env` does.
+fn public_entries(
+    suite: &Suite,
+    case: &Case,
+    folder: &Path,
+    ignored: &mut Vec<String>,
+) -> Result<Vec<(DirEntry, PathBuf)>> {
     let folder = real(folder);
     let secrets = left_out(suite, &folder);
+    let wanted = crate::ignored::wanted(&folder, &case.include)?;
     let is_public = |entry: &DirEntry| {
-        entry.file_name() != ".git"
-            && entry.file_name() != "__pycache__"
-            && !secrets.contains(entry.path())
+        let path = entry.path();
+        if entry.file_name() == ".git"
+            || entry.file_name() == "__pycache__"
+            || secrets.contains(path)
+        {
+            return false;
+        }
+        ignored.extend(
+            path.strip_prefix(&folder)
+                .ok()
+                .filter(|_| !wanted.contains(path))
+                .map(|it| it.display().to_string()),
+        );
+        wanted.contains(path)
     };
     let entries = WalkDir::new(&folder)
         .min_depth(1)

@@ -4,10 +4,11 @@
 use std::collections::VecDeque;
 
 use anyhow::{Context, Result};
-use driver::{Event, Finished, Job, Plan, Runs, Stage, Stored};
+use driver::{Event, Finished, Job, Metered, Plan, Runs, Stage, Stored};
 use gate::Measure;
+use runner::Gateway;
 use suite::cli::Spending;
-use suite::{Artifacts, Store, Suite, consent};
+use suite::{Artifacts, Digest, Store, Suite, consent};
 
 use crate::pool::Pool;
 
@@ -22,7 +23,14 @@ pub struct Arena<'a> {
 impl<'a> Arena<'a> {
     /// The suites differ only in their agents.
     pub fn open(suites: impl IntoIterator<Item = &'a Suite>, store: &'a Store) -> Result<Self> {
-        let pools = suites.into_iter().map(|suite| Pool::open(suite, store));
+        let mut gateway = None;
+        let pools = suites.into_iter().map(|suite| {
+            Pool::open(
+                suite,
+                store,
+                gateway.get_or_insert_with(|| Gateway::new(&suite.config)),
+            )
+        });
         Ok(Self {
             pools: pools.collect::<Result<_>>()?,
             arms: Vec::new(),
@@ -50,6 +58,16 @@ impl<'a> Arena<'a> {
             .max_runs
             .unwrap_or(cap.map_or(runs, |cap| cap.min(runs)));
         plan.budget.runs = Some(runs);
+        let arms = self
+            .arms
+            .iter()
+            .map(|(pool, arm)| (self.pools[*pool].runner.agent(), arm));
+        let (first, work) = (&self.pools[0], Digest::of_json(&Vec::from_iter(arms)));
+        first
+            .runner
+            .gateway()
+            .meter()
+            .store_as(first.store, work, 0)?;
         let Some(paid) = paid else {
             return Ok(plan);
         };
@@ -78,6 +96,11 @@ impl<'a> Arena<'a> {
         let progress = &self.pools[0].progress;
         progress.paused(|| consent::require(&budget, &estimate, spending.yes))?;
         Ok(plan)
+    }
+
+    /// Ends the work, so that the same command starts on a new budget next time.
+    pub fn finish(&self) -> Result<()> {
+        self.pools[0].runner.gateway().meter().finish()
     }
 
     fn arm(&self, name: &str) -> Result<(usize, String)> {
@@ -112,6 +135,15 @@ impl Runs for Arena<'_> {
         let launched = place.and_then(|place| self.in_flight.remove(place));
         let (_, _, arm) = launched.context("a run finished that was never launched")?;
         Ok((Job { arm, ..job }, finished))
+    }
+
+    fn metered(&self) -> Metered {
+        let first = self.pools[0].metered();
+        let others: u32 = self.pools[1..].iter().map(|pool| pool.finished).sum();
+        Metered {
+            runs: first.runs + others,
+            ..first
+        }
     }
 
     fn outage(&self, reason: String) -> anyhow::Error {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use driver::{CASES_TO_APPLY, Claim, Plan, Spent};
 use journal::{Certified, Claimed, Ended, Outcome, Started, Target};
 use rayon::prelude::*;
-use suite::{Artifacts, Digest};
+use suite::{Artifacts, Case, Digest, Split};
 
 use crate::pool::{Pool, now_unix_ms};
 use crate::project::{Journal, Project, stored_artifacts};
@@ -56,46 +56,53 @@ pub fn certify(
         current.start()?,
         current.candidate()?,
     );
-    let claims: Vec<_> = journal
-        .history
-        .claims_under(started.lock, started.agent_id)
-        .collect();
-    let known = claims
-        .iter()
-        .find(|claim| (claim.start, claim.candidate) == (start, candidate))
-        .map(|claim| claim.attempt);
-    let attempt = known.unwrap_or(claims.len() as u32 + 1);
     let name = candidate.to_string();
     let same_arms = journal.history.loops.iter().filter(|past| {
         past.started.plan.start == plan.start && is_same_test(&past.started, &started)
     });
-    let earlier = same_arms
-        .filter_map(|past| past.certificate())
-        .rfind(|certificate| certificate.candidate == name)
-        .cloned();
-    if known.is_none() {
-        journal.record(&Claimed {
-            lock: started.lock,
-            agent_id: started.agent_id,
-            start,
-            candidate,
-            attempt,
-        })?;
-    }
+    let mut earlier = same_arms
+        .flat_map(|past| &past.certificates)
+        .rfind(|row| row.rules == journal::RULES && row.certificate.candidate == name)
+        .map(|row| row.certificate.clone());
     // A verdict stands. Testing a regressed candidate again would be a second chance at no price.
     if let Some(settled) = earlier
         .as_ref()
         .filter(|earlier| earlier.finding.outcome != gate::Outcome::Unproven)
     {
-        return journal.record(&Certified {
-            certificate: driver::Certificate {
-                spent,
-                ..settled.clone()
-            },
-            usage: Default::default(),
-        });
+        return journal
+            .record(&Certified {
+                certificate: driver::Certificate {
+                    spent,
+                    ..settled.clone()
+                },
+                usage: Default::default(),
+            })
+            .map(drop);
     }
-    pool.certificate = Digest::of_json(&(started.lock, start, candidate));
+    pool.test = Digest::of_json(&(started.lock, start, candidate));
+    // The store that holds a sample's runs also holds its k, so a fresh sample finds none.
+    let sample = Digest::of_json(&(pool.test, started.setup));
+    let held_out = held_out_marks(pool)?;
+    let claims = journal.history.claims_on(&held_out);
+    let known = pool.store.get::<Digest>("claims", sample)?;
+    let attempt = match claims.iter().find(|claim| Some(claim.hash) == known) {
+        Some(claim) => claim.attempt,
+        None => {
+            let attempt = claims.len() as u32 + 1;
+            let (lock, agent_id) = (started.lock, started.agent_id);
+            let row = journal.record(&Claimed {
+                lock,
+                agent_id,
+                start,
+                candidate,
+                attempt,
+                held_out,
+            })?;
+            pool.store.put("claims", sample, &row)?;
+            earlier = None;
+            attempt
+        }
+    };
     pool.progress
         .stage("certifying on held-out cases".to_owned());
     let certificate = driver::certify(
@@ -114,7 +121,18 @@ pub fn certify(
         .iter()
         .chain(&certificate.sample.guard_pairs);
     let usage = pool.usage_of(pairs.flat_map(|pair| [&pair.before, &pair.after]));
-    journal.record(&Certified { certificate, usage })
+    journal.record(&Certified { certificate, usage }).map(drop)
+}
+
+/// A case is known again by its id or by its task, so that changing one of them hides no earlier use.
+fn held_out_marks(pool: &Pool<'_>) -> Result<Vec<String>> {
+    let marks = |case: &Case| Ok([case.id.clone(), pool.runner.task(case)?.short()]);
+    Ok(pool
+        .suite
+        .split(Split::Holdout)
+        .map(marks)
+        .collect::<Result<Vec<_>>>()?
+        .concat())
 }
 
 /// Applies the latest loop's candidate if it has earned that, and closes the loop. Gives the reason
@@ -128,13 +146,12 @@ pub fn conclude(project: &mut Project) -> Result<Option<String>> {
             .as_ref()
             .is_none_or(|ended| ended.outcome != current.outcome()),
     );
-    let held_out = current
-        .started
-        .plan
-        .cases
-        .iter()
-        .filter(|case| case.holdout)
-        .count();
+    let pairs = current
+        .certificate()
+        .into_iter()
+        .flat_map(|it| &it.sample.pairs);
+    let cases = pairs.map(|pair| &current.started.plan.cases[pair.case]);
+    let groups = gate::Case::groups(cases);
     let mut withheld = None;
     if outcome == Outcome::Proven {
         let start = stored_artifacts(&project.store, current.start()?)?;
@@ -142,17 +159,17 @@ pub fn conclude(project: &mut Project) -> Result<Option<String>> {
         project.suite.artifacts = project.suite.read_artifacts()?;
         withheld = if project.suite.artifacts == candidate {
             None
-        } else if held_out < CASES_TO_APPLY {
+        } else if groups < CASES_TO_APPLY {
             Some(format!(
-                "it rests on {held_out} held-out cases, and applying it unasked takes {CASES_TO_APPLY}"
+                "it rests on {groups} held-out case(s), counting a group as one, and applying it unasked takes {CASES_TO_APPLY}"
             ))
         } else if project.suite.artifacts != start {
             Some("the instructions were edited meanwhile".to_owned())
         } else if is_open {
-            project
-                .change(Target::Suite, &start, &candidate, outcome, false)?
-                .err()
-                .map(|conflict| conflict.to_string())
+            match project.plan(&[project.change(Target::Suite, &start, &candidate, outcome)?])? {
+                Ok(planned) => project.carry_out(planned).map(|_| None)?,
+                Err(conflict) => Some(conflict.to_string()),
+            }
         } else {
             Some("it was reverted".to_owned())
         };

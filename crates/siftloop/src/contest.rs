@@ -72,10 +72,12 @@ impl Contest {
             .collect();
         let runs = Entrant::runs(&entrants, cases.len());
         let plan = arena.plan(contestants[0].artifacts, runs, &terms.spending)?;
+        let tally = driver::tally(arena, &plan, &entrants, &cases)?;
+        arena.finish()?;
         let mut kinds = arena.pools.iter().map(|pool| pool.suite.config.agent.kind);
         Ok(Self {
             has_baseline: kinds.any(|kind| kind == AgentKind::Baseline),
-            tally: driver::tally(arena, &plan, &entrants, &cases)?,
+            tally,
             plan,
             split: terms.split,
             offered: cases.len(),

@@ -372,6 +372,10 @@ impl Runs for Lab<'_, '_> {
         self.pool.wait()
     }
 
+    fn metered(&self) -> driver::Metered {
+        self.pool.metered()
+    }
+
     fn outage(&self, reason: String) -> anyhow::Error {
         self.pool.outage(reason)
     }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use driver::{Event, Finished, Job, Plan, Stage, Stored};
+use driver::{Event, Finished, Job, Metered, Plan, Stage, Stored};
 use gate::Measure;
 use rayon::prelude::*;
-use runner::{Executor, Runner};
+use runner::{Executor, Gateway, Runner};
 use scorer::Scorer;
 use suite::{Artifacts, Digest, Outage, Purpose, Run, Score, Split, Status, Store, Suite, Usage};
 
@@ -21,8 +21,10 @@ pub struct Pool<'a> {
     pub progress: Progress,
     /// Runs that began at or after this moment count against the budget.
     pub since_unix_ms: u64,
-    /// What names the certificate's runs.
-    pub certificate: Digest,
+    /// What names the runs of a certificate or of a regression test.
+    pub test: Digest,
+    /// The runs that have ended in this process.
+    pub finished: u32,
     scorer: Scorer,
     executor: Box<dyn Executor>,
     arms: HashMap<Digest, Artifacts>,
@@ -41,8 +43,8 @@ pub fn now_unix_ms() -> u64 {
 }
 
 impl<'a> Pool<'a> {
-    pub fn open(suite: &'a Suite, store: &'a Store) -> Result<Self> {
-        let runner = Runner::open(suite, store)?;
+    pub fn open(suite: &'a Suite, store: &'a Store, gateway: &Gateway) -> Result<Self> {
+        let runner = Runner::open(suite, store, gateway)?;
         let executor = runner.executor()?;
         Ok(Self {
             suite,
@@ -50,7 +52,8 @@ impl<'a> Pool<'a> {
             runner,
             progress: Progress::new(),
             since_unix_ms: now_unix_ms(),
-            certificate: Digest::default(),
+            test: Digest::default(),
+            finished: 0,
             scorer: Scorer::open(suite, store)?,
             executor,
             arms: HashMap::new(),
@@ -87,7 +90,7 @@ impl<'a> Pool<'a> {
             only_skills: !start.files().contains_key(Artifacts::GLOBAL),
             budget: driver::Budget {
                 runs: budget.runs,
-                micro_usd: budget.usd.map(|usd| (usd * 1e6).round() as u64),
+                micro_usd: budget.micro_usd(),
                 seconds: budget.hours.map(|hours| (hours * 3600.0).ceil() as u64),
             },
             jobs: self.executor.capacity(),
@@ -124,7 +127,8 @@ impl<'a> Pool<'a> {
     fn purpose(&self, stage: Stage) -> Purpose {
         match stage {
             Stage::Search => Purpose::Search,
-            Stage::Certificate => Purpose::Certificate(self.certificate),
+            Stage::Certificate => Purpose::Certificate(self.test),
+            Stage::Regression => Purpose::Regression(self.test),
             Stage::Comparison => Purpose::Comparison,
         }
     }
@@ -157,6 +161,7 @@ fn measure(
         incomplete: run.status == Status::Incomplete,
         hit_limit: run.hit_limit,
         micro_usd: run.usage.micro_usd,
+        misses: run.misses,
         ..Measure::from(&score)
     };
     Ok((score, measure))
@@ -164,18 +169,15 @@ fn measure(
 
 /// An arm's stored runs that are still valid evidence: scored, and made under today's fingerprint.
 pub fn current_runs(
-    suite: &Suite,
     store: &Store,
     runner: &Runner,
     arm: Digest,
     purpose: Purpose,
 ) -> Result<Vec<Run>> {
-    let is_any_purpose = suite.config.agent.is_noise_free();
+    let purpose = runner.stored_purpose(purpose);
     // An imported run has no fingerprint, so it is never current.
     let counts = |run: &Run| {
-        (is_any_purpose || run.purpose == purpose)
-            && run.status != Status::Failed
-            && runner.is_current(run)
+        run.purpose == purpose && run.status != Status::Failed && runner.is_current(run)
     };
     Ok(store.runs_of(arm)?.into_par_iter().filter(counts).collect())
 }
@@ -184,13 +186,7 @@ impl driver::Runs for Pool<'_> {
     fn stored(&mut self, stage: Stage, arm: &str) -> Result<Vec<Stored>> {
         let artifacts = self.arm(arm)?;
         let (suite, store, scorer) = (self.suite, self.store, &self.scorer);
-        let runs = current_runs(
-            suite,
-            store,
-            &self.runner,
-            artifacts.digest(),
-            self.purpose(stage),
-        )?;
+        let runs = current_runs(store, &self.runner, artifacts.digest(), self.purpose(stage))?;
         let placed = runs
             .into_iter()
             .filter_map(|run| Some((suite.index_of(&run.case)?, run)));
@@ -235,6 +231,15 @@ impl driver::Runs for Pool<'_> {
             .in_flight
             .remove(&run.id)
             .context("the executor returned a run that nobody launched")?;
+        self.finished += 1;
+        if run.over_budget {
+            return Ok((
+                job,
+                Finished::CutOff {
+                    micro_usd: run.usage.micro_usd,
+                },
+            ));
+        }
         if run.status == Status::Failed {
             return Ok((
                 job,
@@ -248,6 +253,14 @@ impl driver::Runs for Pool<'_> {
         let (score, measure) = measure(self.suite, self.store, &self.scorer, &artifacts, &run)?;
         self.remember(&run, score);
         Ok((job, Finished::Scored(measure)))
+    }
+
+    fn metered(&self) -> Metered {
+        let reading = self.runner.gateway().meter().reading();
+        Metered {
+            runs: reading.earlier_runs + self.finished,
+            micro_usd: reading.micro_usd,
+        }
     }
 
     fn outage(&self, reason: String) -> anyhow::Error {

@@ -12,8 +12,11 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn record(&mut self, body: &impl Body) -> Result<()> {
-        self.history.add(&journal::append(&self.ledger, body)?)
+    /// Signs a row, and gives its hash.
+    pub fn record(&mut self, body: &impl Body) -> Result<Digest> {
+        let row = journal::append(&self.ledger, body)?;
+        self.history.add(&row)?;
+        Ok(row.hash)
     }
 }
 
@@ -38,7 +41,7 @@ impl Project {
             journal: Journal { ledger, history },
             _hold: hold,
         };
-        project.finish_pending_change()?;
+        project.finish_interrupted_change()?;
         Ok(project)
     }
 

@@ -1,14 +1,57 @@
 //! Which runs an edit can reach. A skill's body is absent from a run until the skill is read, so a
 //! run that never read it is evidence for both arms.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
-use suite::{Artifacts, Case, Run, Store, markdown};
+use driver::{Runs, Stage};
+use gate::random::shuffled;
+use suite::{Artifacts, Case, Run, Split, Store, markdown};
+
+use crate::pool::Pool;
 
 /// The skill whose body alone differs between the two versions, if that is the whole change.
 pub fn only_skill<'a>(before: &'a Artifacts, after: &'a Artifacts) -> Option<&'a str> {
-    let [path] = before.changed(after)[..] else {
-        return None;
+    match before.changed(after)[..] {
+        [path] => confined_to(before, after, path),
+        _ => None,
+    }
+}
+
+/// The train cases that the change from `base` to the working instructions can reach. Those that name
+/// a changed skill, or were seen to read one, come first.
+pub fn train_cases(pool: &mut Pool<'_>, base: &Artifacts) -> Result<Vec<usize>> {
+    let (suite, arm) = (pool.suite, pool.add_arm(base)?);
+    let changed = base.changed(&suite.artifacts);
+    let skills = Vec::from_iter(changed.iter().filter_map(|path| Artifacts::skill_of(path)));
+    let is_confined = changed
+        .iter()
+        .all(|path| confined_to(base, &suite.artifacts, path).is_some());
+    let mut was_read: HashMap<usize, bool> = HashMap::new();
+    for run in pool.stored(Stage::Search, &arm)? {
+        *was_read.entry(run.case).or_default() |=
+            skills.iter().any(|it| run.measure.may_have_read(it));
+    }
+    let names_one = |case: usize| {
+        suite.cases[case]
+            .skills
+            .iter()
+            .any(|it| skills.contains(&it.as_str()))
     };
+    let is_reachable = |case: &usize| {
+        suite.cases[*case].split == Split::Train
+            && (!is_confined || names_one(*case) || was_read.get(case) != Some(&false))
+    };
+    let mut cases = shuffled(
+        (0..suite.cases.len()).filter(is_reachable),
+        base.digest().seed(),
+    );
+    cases.sort_by_key(|case| (!names_one(*case), was_read.get(case) != Some(&true)));
+    Ok(cases)
+}
+
+/// The skill that a run must read in order to meet the change to this file.
+fn confined_to<'a>(before: &Artifacts, after: &Artifacts, path: &'a str) -> Option<&'a str> {
     let skill = Artifacts::skill_of(path)?;
     let main = Artifacts::skill_path(skill);
     let (old, new) = (before.text(&main)?, after.text(&main)?);

@@ -1,8 +1,11 @@
 //! `ledger verify --replay`: every score from its stored trace, and every decision from its scores.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anyhow::{Context, Result, bail};
 use gate::{Measure, Micro};
-use journal::{History, Loop};
+use journal::{History, Loop, RULES};
+use ledger::cli::Replayed;
 use ledger::{Fault, Row};
 use rayon::prelude::*;
 use scorer::Scorer;
@@ -14,6 +17,7 @@ use crate::project::locked_cases;
 /// What a row says of one run.
 struct Recorded<'a> {
     row: u64,
+    rules: u32,
     arm: &'a str,
     case: usize,
     measure: &'a Measure,
@@ -24,7 +28,7 @@ struct Replay {
     scorer: Scorer,
 }
 
-pub fn replay(common: &Common, rows: &[Row]) -> Result<Vec<Fault>> {
+pub fn replay(common: &Common, rows: &[Row]) -> Result<Replayed> {
     let history = History::of(rows)?;
     let suite = common.load()?;
     let store = suite.store()?;
@@ -46,9 +50,11 @@ pub fn replay(common: &Common, rows: &[Row]) -> Result<Vec<Fault>> {
             let case = by_id
                 .get(&run.case)
                 .context("a scored run is of no known case")?;
-            let cause = match replay.measure(case, &run) {
-                Ok(again) if again.score == recorded.score => return Ok(None),
-                Ok(again) => differs(&run, recorded.score, again.score),
+            let cause = match replay.measure(case, &run, scored.rules) {
+                Ok(Some(again)) if again.score != recorded.score => {
+                    differs(&run, recorded.score, again.score)
+                }
+                Ok(_) => return Ok(None),
                 Err(error) => format!("{error:#}"),
             };
             Ok(Some(Fault {
@@ -65,7 +71,31 @@ pub fn replay(common: &Common, rows: &[Row]) -> Result<Vec<Fault>> {
         );
     }
     faults.sort_by_key(|fault| fault.row);
-    Ok(faults)
+    Ok(Replayed {
+        faults,
+        other_rules: other_rules(&history),
+    })
+}
+
+/// The rows that another version of the rules decided, by that version.
+fn other_rules(history: &History) -> BTreeMap<u32, Vec<u64>> {
+    let laps = history
+        .loops
+        .iter()
+        .flat_map(|it| &it.laps)
+        .map(|it| (it.rules, it.row));
+    let certificates = history
+        .loops
+        .iter()
+        .flat_map(|it| &it.certificates)
+        .map(|it| (it.rules, it.row));
+    let scores = history.scores.iter().map(|it| (it.rules, it.row));
+    let mut rows: BTreeMap<u32, Vec<u64>> = BTreeMap::new();
+    for (rules, row) in BTreeSet::from_iter(laps.chain(certificates).chain(scores)) {
+        rows.entry(rules).or_default().push(row);
+    }
+    rows.remove(&RULES);
+    rows
 }
 
 fn differs(run: &Run, recorded: Micro, again: Micro) -> String {
@@ -98,9 +128,12 @@ impl Replay {
         }
     }
 
-    fn measure(&self, case: &Case, run: &Run) -> Result<Measure> {
+    /// None under other rules than today's, when only the trace can be checked.
+    fn measure(&self, case: &Case, run: &Run, rules: u32) -> Result<Option<Measure>> {
         self.store.blob(run.trace)?;
-        Ok(Measure::from(&self.scorer.replay(case, run)?))
+        (rules == RULES)
+            .then(|| Ok(Measure::from(&self.scorer.replay(case, run)?)))
+            .transpose()
     }
 
     fn scores_of(&self, past: &Loop) -> Result<Vec<Fault>> {
@@ -125,10 +158,12 @@ impl Replay {
             };
             let cause = match case
                 .filter(|case| case.id == run.case && run.artifacts.to_string() == recorded.arm)
-                .map(|case| self.measure(case, &run))
+                .map(|case| self.measure(case, &run, recorded.rules))
             {
-                Some(Ok(again)) if scored(&again) == scored(recorded.measure) => return Ok(None),
-                Some(Ok(again)) => differs(&run, recorded.measure.score, again.score),
+                Some(Ok(Some(again))) if scored(&again) != scored(recorded.measure) => {
+                    differs(&run, recorded.measure.score, again.score)
+                }
+                Some(Ok(_)) => return Ok(None),
                 Some(Err(error)) => format!("{error:#}"),
                 None => format!(
                     "run {} is of another case or arm than the row says",
@@ -159,6 +194,7 @@ fn recorded_runs(past: &Loop) -> Vec<Recorded<'_>> {
         for seen in row.lap.survey.iter().chain(&row.lap.trial) {
             recorded.push(Recorded {
                 row: row.row,
+                rules: row.rules,
                 arm: arms.get(seen.arm).copied().unwrap_or_default(),
                 case: seen.case,
                 measure: &seen.measure,
@@ -174,6 +210,7 @@ fn recorded_runs(past: &Loop) -> Vec<Recorded<'_>> {
             ];
             recorded.extend(sides.map(|(arm, measure)| Recorded {
                 row: row.row,
+                rules: row.rules,
                 arm,
                 case: pair.case,
                 measure,
@@ -186,7 +223,9 @@ fn recorded_runs(past: &Loop) -> Vec<Recorded<'_>> {
 fn decisions_of(past: &Loop) -> Vec<Fault> {
     let (plan, laps) = (&past.started.plan, past.driver_laps());
     let mut faults = Vec::new();
-    if let Err(error) = driver::replay(plan, &laps) {
+    if past.started.rules == RULES
+        && let Err(error) = driver::replay(plan, &laps)
+    {
         let counts: Vec<_> = (1..=laps.len()).collect();
         let sound = counts.partition_point(|&count| driver::replay(plan, &laps[..count]).is_ok());
         faults.push(Fault {
@@ -194,7 +233,7 @@ fn decisions_of(past: &Loop) -> Vec<Fault> {
             cause: format!("{error:#}"),
         });
     }
-    for row in &past.certificates {
+    for row in past.certificates.iter().filter(|row| row.rules == RULES) {
         faults.extend(
             driver::replay_certificate(plan, &row.certificate)
                 .err()

@@ -33,6 +33,9 @@ struct Summary {
     false_accusations: [u32; 2],
     pairs: usize,
     held_out_cases: usize,
+    /// The held-out cases on which both arms were scored.
+    cases_tested: usize,
+    missing: Missing,
     /// What a report that never changes scores on the held-out cases.
     best_constant: Option<f64>,
     #[serde(skip)]
@@ -58,11 +61,20 @@ struct Summary {
     sandboxed: bool,
     applied: bool,
     withheld: Option<String>,
+    /// The command that adopts this result.
+    apply_command: String,
     candidate: PathBuf,
     diff: String,
     /// Under `--propose`: the edits that were tried, best first.
     proposals: Vec<Proposal>,
     report: Option<PathBuf>,
+}
+
+/// How many of the certificate's attempts gave no score.
+#[derive(Debug, Serialize)]
+struct Missing {
+    start: u32,
+    candidate: u32,
 }
 
 #[derive(Debug, Serialize)]
@@ -131,10 +143,20 @@ fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary> {
     };
     let held_out: Vec<_> = suite.split(Split::Holdout).collect();
     let has_verdicts = held_out.iter().any(|case| case.key.is_forensic());
-    let uses = journal
+    let missing = last
+        .certificate()
+        .map(|it| it.sample.missing())
+        .unwrap_or_default();
+    let own_claim = journal
         .history
-        .claims_under(last.started.lock, last.started.agent_id)
-        .count() as u32;
+        .claims
+        .last()
+        .filter(|claim| claim.row > last.started.row);
+    let ids = Vec::from_iter(held_out.iter().map(|case| case.id.clone()));
+    let claims = journal
+        .history
+        .claims_on(own_claim.map_or(&ids, |claim| &claim.held_out));
+    let is_chosen = crate::commands::apply::choose(project, None)?.started.row == last.started.row;
     let count = |decision| {
         last.laps
             .iter()
@@ -158,6 +180,11 @@ fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary> {
         false_accusations: total(|measure| measure.false_accusations),
         pairs: pairs.len(),
         held_out_cases: held_out.len(),
+        cases_tested: finding.map_or(0, |finding| finding.cases),
+        missing: Missing {
+            start: missing[0],
+            candidate: missing[1],
+        },
         best_constant: (!held_out.is_empty())
             .then(|| scorer::best_constant(suite, &held_out))
             .transpose()?
@@ -165,9 +192,10 @@ fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary> {
         has_verdicts,
         train: search.map(|search| [search.before.value(), search.after.value()]),
         stop: search.map(|search| search.stop.to_string()),
-        held_out_uses: uses,
-        error_rate_spent: (1..=uses)
-            .fold(0.0, |sum, attempt| sum + gate::ALPHA / f64::from(attempt)),
+        held_out_uses: claims.len() as u32,
+        error_rate_spent: claims.iter().fold(0.0, |sum, claim| {
+            sum + gate::ALPHA / f64::from(claim.attempt)
+        }),
         price_of_proof: price_of_proof(last),
         runs: spent.runs,
         rewrites: spent.rewrites,
@@ -182,6 +210,10 @@ fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary> {
         sandboxed: last.started.sandboxed,
         applied: start != candidate && suite.artifacts == candidate,
         withheld,
+        apply_command: match is_chosen {
+            true => "siftloop apply".to_owned(),
+            false => format!("siftloop apply --loop {}", journal.history.loops.len()),
+        },
         candidate: store.folder(&candidate)?,
         diff: start.diff(&candidate),
         proposals: if last.started.plan.propose_only {

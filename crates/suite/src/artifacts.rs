@@ -16,6 +16,19 @@ pub struct ArtifactFile {
     pub executable: bool,
 }
 
+impl ArtifactFile {
+    /// None if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let Ok(metadata) = path.metadata() else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            bytes: fs_err::read(path)?.into(),
+            executable: metadata.permissions().mode() & 0o100 != 0,
+        }))
+    }
+}
+
 /// Immutable, and cheap to clone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(
@@ -115,17 +128,11 @@ impl Artifacts {
             .sum()
     }
 
-    /// These artifacts with one file's text replaced. The file keeps its kind of line end.
+    /// These artifacts with one file's text replaced, as [`text::revise`] does it.
     pub fn with_text(&self, path: &str, text: &str) -> Self {
         let old = self.files.get(path);
-        let uses_crlf = old.is_some_and(|file| file.bytes.windows(2).any(|pair| pair == b"\r\n"));
-        let text = if uses_crlf {
-            text.replace('\n', "\r\n")
-        } else {
-            text.to_owned()
-        };
         let file = ArtifactFile {
-            bytes: text.into_bytes().into(),
+            bytes: text::revise(old.map_or(&[], |file| &file.bytes), text).into(),
             executable: old.is_some_and(|file| file.executable),
         };
         let mut files = (*self.files).clone();

@@ -2,7 +2,7 @@
 
 use std::fs::Permissions;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -30,6 +30,8 @@ pub fn sync_folder_of(path: &Path) -> Result<()> {
 pub struct Staged {
     file: tempfile::NamedTempFile,
     path: PathBuf,
+    /// A rename would lose a hard link or the owner, so the old file is written over.
+    is_in_place: bool,
 }
 
 impl Staged {
@@ -53,10 +55,11 @@ impl Staged {
         Ok(Self {
             file,
             path: path.to_owned(),
+            is_in_place: false,
         })
     }
 
-    pub fn durable(path: &Path, bytes: &[u8]) -> Result<Self> {
+    fn durable(path: &Path, bytes: &[u8]) -> Result<Self> {
         let staged = Self::new(path, bytes)?;
         staged
             .file
@@ -66,7 +69,43 @@ impl Staged {
         Ok(staged)
     }
 
+    /// For a user's file, which keeps its owner, its links and, but for `executable`, its mode.
+    pub fn replacing(path: &Path, bytes: &[u8], executable: bool) -> Result<Self> {
+        let mut staged = Self::durable(path, bytes)?;
+        let file = staged.file.as_file();
+        let mut mode = file.metadata()?.mode();
+        if let Ok(old) = path.metadata() {
+            let is_owned = fchown(file, Some(old.uid()), Some(old.gid())).is_ok();
+            staged.is_in_place = old.nlink() > 1 || !is_owned;
+        }
+        if staged.is_in_place {
+            fs_err::OpenOptions::new().write(true).open(path)?;
+        }
+        if executable != (mode & 0o100 != 0) {
+            mode = if executable {
+                mode | (mode & 0o444) >> 2
+            } else {
+                mode & !0o111
+            };
+        }
+        file.set_permissions(Permissions::from_mode(mode))?;
+        Ok(staged)
+    }
+
     pub fn commit(self) -> Result<()> {
+        if self.is_in_place {
+            let (bytes, new) = (
+                fs_err::read(self.file.path())?,
+                self.file.as_file().metadata()?,
+            );
+            let mut file = fs_err::OpenOptions::new().write(true).open(&self.path)?;
+            file.write_all(&bytes)?;
+            file.set_len(new.len())?;
+            if file.metadata()?.mode() != new.mode() {
+                file.set_permissions(new.permissions())?;
+            }
+            return Ok(file.sync_all()?);
+        }
         let moved = self
             .file
             .persist(&self.path)

@@ -91,6 +91,9 @@ pub struct CaseLine {
     pub limits: Option<Limits>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub workspace: Option<Workspace>,
+    /// Files or folders that git ignores and that the workspace needs all the same, as globs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<String>,
     /// A shell command that prepares the workspace, once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,

@@ -29,7 +29,11 @@ pub struct Common {
 
 impl Common {
     pub fn load(&self) -> Result<Suite> {
-        Suite::load(&self.suite)
+        let suite = Suite::load(&self.suite)?;
+        for warning in &suite.warnings {
+            eprintln!("warning: {}", printable(warning));
+        }
+        Ok(suite)
     }
 
     /// Prints one result: a line of JSON under `--json`, and otherwise the words for a person.

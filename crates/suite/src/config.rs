@@ -9,6 +9,8 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use crate::prices::Prices;
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
@@ -30,6 +32,9 @@ pub struct Config {
     pub budget: Budget,
     #[serde(default)]
     pub limits: Limits,
+    /// Prices by model, which add to the bundled ones or replace them.
+    #[serde(default)]
+    pub prices: Prices,
     #[serde(default)]
     pub edits: EditCaps,
     /// More that a run may reach, or `off`.
@@ -85,6 +90,23 @@ impl Config {
         named
             .into_iter()
             .filter_map(|(role, spec)| Some((role, spec?)))
+    }
+
+    /// Marks as paid each program that `sandbox.env` hands a credential, unless it says otherwise.
+    pub(crate) fn mark_paid_programs(&mut self) {
+        let has_credential = self.sandbox.env.iter().any(|name| names_credential(name));
+        let specs = [
+            Some(&mut self.agent),
+            self.rewriter.as_mut(),
+            self.judge.as_mut(),
+        ];
+        for spec in specs
+            .into_iter()
+            .flatten()
+            .filter(|it| it.kind == AgentKind::Command)
+        {
+            spec.paid = spec.paid.or(has_credential.then_some(true));
+        }
     }
 
     /// The rewriter that is named, or the one that the agent implies.
@@ -146,7 +168,7 @@ pub struct AgentSpec {
     /// The same input always gives the same output, so no run is ever repeated.
     #[serde(default)]
     pub deterministic: bool,
-    /// Whether runs cost money. By default `claude` does, and `openai` unless it is on loopback.
+    /// Whether runs cost money. By default they do if they carry a credential, or call another machine.
     pub paid: Option<bool>,
     /// The tools that a `claude` or `openai` agent may use.
     pub tools: Option<Vec<String>>,
@@ -167,12 +189,22 @@ impl AgentSpec {
     }
 
     pub fn is_paid(&self) -> bool {
-        self.paid.unwrap_or_else(|| match self.kind {
-            AgentKind::Claude => true,
-            AgentKind::OpenAi => !self.base_url.as_deref().is_some_and(is_loopback),
-            AgentKind::Baseline | AgentKind::Command | AgentKind::Examples => false,
-        })
+        let is_remote = self
+            .base_url
+            .as_deref()
+            .is_some_and(|url| !is_loopback(url));
+        let has_credential = self.kind == AgentKind::Claude || self.api_key_env.is_some();
+        self.paid
+            .unwrap_or(!self.kind.is_built_in() && (has_credential || is_remote))
     }
+}
+
+/// Whether an environment variable's name marks it as holding a credential.
+pub fn names_credential(variable: &str) -> bool {
+    const WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"];
+    WORDS
+        .iter()
+        .any(|word| variable.to_uppercase().contains(word))
 }
 
 /// Whether a URL names this machine.
@@ -193,6 +225,15 @@ pub struct Budget {
     pub runs: Option<u32>,
     pub usd: Option<f64>,
     pub hours: Option<f64>,
+}
+
+impl Budget {
+    /// The cap on runs where none is named. A cap in dollars does not lift it.
+    pub const DEFAULT_RUNS: u32 = 600;
+
+    pub fn micro_usd(&self) -> Option<u64> {
+        self.usd.map(|usd| (usd * 1e6).round() as u64)
+    }
 }
 
 /// What one run may spend. The runner has a default for each limit that is left out.

@@ -28,6 +28,7 @@ pub(crate) fn read(file: &Path) -> Result<(PathBuf, Config)> {
     let source = text::read_exact(&file, MAX_BYTES)?;
     let mut config: Config = text::parse_yaml(&file, &source)?;
     anchor_paths(&mut config, &folder);
+    config.mark_paid_programs();
     if let Some((field, cause, remedy)) = config_fault(&config) {
         let line = source
             .lines()
@@ -98,6 +99,10 @@ fn config_fault(config: &Config) -> Option<(&'static str, String, &'static str)>
             "a budget is negative or not a usable number".into(),
             "give a number from 0 up, or leave it out",
         ));
+    }
+    if let Some((model, _)) = config.prices.0.iter().find(|(_, price)| !price.is_usable()) {
+        let cause = format!("a price of `{model}` is negative or not a usable number");
+        return Some(("prices", cause, "give dollars for a million tokens"));
     }
     if let Some(limit) = config.limits.impossible() {
         return Some((

@@ -28,15 +28,23 @@ struct Hashed {
 impl Store {
     /// The digest of a file or folder: its files' names and contents, wherever it lies.
     pub fn evidence_digest(&self, evidence: &Path) -> Result<Digest> {
-        self.digest_tree(evidence, true)
+        Ok(digest_of(&self.hash_files(evidence, true)?))
+    }
+
+    /// The digest of one file's content, whatever its name.
+    pub fn file_digest(&self, file: &Path) -> Result<Digest> {
+        let hashed = self.hash_files(file, true)?.into_values().next();
+        Ok(hashed
+            .with_context(|| format!("{} is no file", file.display()))?
+            .digest)
     }
 
     /// As `evidence_digest`, but reads every byte again.
     pub fn rehash_evidence(&self, evidence: &Path) -> Result<Digest> {
-        self.digest_tree(evidence, false)
+        Ok(digest_of(&self.hash_files(evidence, false)?))
     }
 
-    fn digest_tree(&self, evidence: &Path, trust_stamps: bool) -> Result<Digest> {
+    fn hash_files(&self, evidence: &Path, trust_stamps: bool) -> Result<BTreeMap<String, Hashed>> {
         let id = Digest::of(evidence.as_os_str().as_encoded_bytes());
         let known: BTreeMap<String, Hashed> = self.get("evidence", id)?.unwrap_or_default();
         let base = if evidence.is_dir() {
@@ -84,13 +92,14 @@ impl Store {
         if files != known {
             self.put("evidence", id, &files)?;
         }
-        Ok(Digest::of_json(
-            &files
-                .iter()
-                .map(|(name, hashed)| (name, hashed.digest))
-                .collect::<Vec<_>>(),
-        ))
+        Ok(files)
     }
+}
+
+fn digest_of(files: &BTreeMap<String, Hashed>) -> Digest {
+    Digest::of_json(&Vec::from_iter(
+        files.iter().map(|(name, it)| (name, it.digest)),
+    ))
 }
 
 fn digest_file(path: &Path, size: u64) -> std::io::Result<Digest> {

@@ -39,7 +39,9 @@ pub enum Purpose {
     Search,
     /// One certificate's pairs, named by its two arms.
     Certificate(Digest),
-    /// `regress`, `compare` and `ablate`.
+    /// One `regress`'s pairs, named by its two arms.
+    Regression(Digest),
+    /// `compare` and `ablate`.
     Comparison,
     /// A trace that was recorded elsewhere. It can be blamed, and decides nothing.
     Imported,
@@ -121,6 +123,11 @@ pub struct Run {
     pub reason: Option<String>,
     /// It was cut short by a limit on turns, time or money.
     pub hit_limit: bool,
+    /// It failed because the budget allowed no further call.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub over_budget: bool,
+    /// How many earlier attempts at it went missing.
+    pub misses: u32,
     pub report: String,
     /// The blob that holds the agent's whole output.
     pub trace: Digest,

@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fs::TryLockError;
 use std::io::{ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -27,6 +28,20 @@ pub struct Store {
 #[derive(Debug)]
 pub struct Hold {
     _locked: std::fs::File,
+}
+
+/// The right to make one record.
+#[derive(Debug)]
+pub struct Turn {
+    path: PathBuf,
+    _locked: std::fs::File,
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        // One that stays is harmless.
+        let _ = std::fs::remove_file(&self.path);
+    }
 }
 
 /// A file's bytes. A power cut can leave a file empty that was not written durably.
@@ -98,6 +113,23 @@ impl Store {
             std::process::id()
         )?;
         Ok(Hold { _locked: file })
+    }
+
+    /// Waits for the sole right to make or change the record with this id, among all processes.
+    pub fn lock(&self, id: Digest) -> Result<Turn> {
+        let path = self.root.join(format!("lock-{id}"));
+        loop {
+            let file = fs_err::File::create(&path)?.into_file();
+            file.lock()?;
+            // The holder before may have removed the file that was opened.
+            let inode = file.metadata()?.ino();
+            if path.metadata().is_ok_and(|now| now.ino() == inode) {
+                return Ok(Turn {
+                    path,
+                    _locked: file,
+                });
+            }
+        }
     }
 
     pub fn record_path(&self, shelf: &str, id: Digest) -> PathBuf {

@@ -9,7 +9,8 @@ use rayon::prelude::*;
 
 use crate::config::Limits;
 use crate::{
-    Artifacts, Case, Config, Layout, Lock, Split, Store, cases_file, config_file, paths, split,
+    Artifacts, Case, Config, Layout, Lock, Split, Store, cases_file, config_file, copies, paths,
+    split,
 };
 
 #[derive(Debug, Clone)]
@@ -24,6 +25,8 @@ pub struct Suite {
     pub artifacts: Artifacts,
     /// The lock on disk, which may no longer match the cases.
     pub lock: Option<Lock>,
+    /// What was put right while the suite was read.
+    pub warnings: Vec<String>,
     by_id: HashMap<String, usize>,
     unshared: OnceLock<Vec<PathBuf>>,
 }
@@ -33,8 +36,16 @@ impl Suite {
         let (file, config) = Self::load_config(file)?;
         let lock = Lock::read(&config.lock_path())?;
         let mut cases = cases_file::read(&config)?;
+        let warnings = copies::join(
+            &mut cases,
+            lock.as_ref(),
+            &file.with_file_name(Store::FOLDER),
+        )?;
         split::assign(&config.cases, &mut cases, lock.as_ref())?;
-        Self::assemble(file, config, cases, lock)
+        Ok(Self {
+            warnings,
+            ..Self::assemble(file, config, cases, lock)?
+        })
     }
 
     /// For a machine that only runs the agent: no keys, and only the cases whose files it has.
@@ -65,6 +76,7 @@ impl Suite {
             layout,
             artifacts: Artifacts::default(),
             lock,
+            warnings: Vec::new(),
             by_id,
             unshared: OnceLock::new(),
         };

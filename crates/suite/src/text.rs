@@ -4,7 +4,8 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::de::DeserializeOwned;
 
 use crate::InputError;
@@ -13,7 +14,60 @@ pub const MIB: u64 = 1 << 20;
 
 /// Decodes UTF-8, or UTF-16 with its byte-order mark, and ends lines with `\n`.
 pub fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+    UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
+/// The bytes of a file whose text becomes `new`. It keeps its encoding and its byte-order mark, each
+/// line that stays keeps its line end, and a new line ends like the one before it.
+pub fn revise(old: &[u8], new: &str) -> Vec<u8> {
+    let (encoding, mark) = Encoding::for_bom(old).unwrap_or((UTF_8, 0));
+    let raw = UTF_8.decode(old).0;
+    let (plain, ends) = (decode(old), Vec::from_iter(raw.split_inclusive('\n')));
+    let mut is_crlf = ends.first().is_some_and(|line| line.ends_with("\r\n"));
+    let mut text = String::new();
+    for change in similar::TextDiff::from_slices(
+        &Vec::from_iter(plain.split_inclusive('\n')),
+        &Vec::from_iter(new.split_inclusive('\n')),
+    )
+    .iter_all_changes()
+    {
+        let ended = change
+            .old_index()
+            .map(|at| ends[at])
+            .filter(|line| line.ends_with('\n'));
+        is_crlf = ended.map_or(is_crlf, |line| line.ends_with("\r\n"));
+        if change.new_index().is_some() {
+            text += &change
+                .value()
+                .replace('\n', if is_crlf { "\r\n" } else { "\n" });
+        }
+    }
+    // encoding_rs writes no UTF-16.
+    let body = match encoding {
+        it if it == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        it if it == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
+    };
+    [&old[..mark], &body].concat()
+}
+
+/// Refuses bytes that are no text, since [`decode`] would replace them.
+pub fn require_text(path: &Path, bytes: &[u8]) -> Result<(), InputError> {
+    let (text, _, malformed) = UTF_8.decode(bytes);
+    // UTF-16 without its mark passes for UTF-8 that is full of zeros.
+    let mark = if malformed { '\u{fffd}' } else { '\0' };
+    match text.find(mark) {
+        Some(at) => {
+            let line = text[..at].matches('\n').count() + 1;
+            Err(InputError::new(
+                path,
+                line,
+                "this line is not UTF-8 text",
+                "save the file as UTF-8",
+            ))
+        }
+        None => Ok(()),
+    }
 }
 
 /// A file that gives an error once it has passed its limit, since a pipe reports no size.
@@ -81,21 +135,8 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
 /// Reads data, in which a replaced character would be a silently wrong value.
 pub fn read_exact(path: &Path, limit: u64) -> Result<String> {
     let bytes = read_bytes(path, limit)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        let line = text
-            .lines()
-            .position(|line| line.contains('\u{fffd}'))
-            .unwrap_or(0)
-            + 1;
-        bail!(InputError::new(
-            path,
-            line,
-            "this line is not UTF-8 text",
-            "save the file as UTF-8"
-        ));
-    }
-    Ok(text.replace("\r\n", "\n"))
+    require_text(path, &bytes)?;
+    Ok(decode(&bytes))
 }
 
 /// Parses JSON that starts on line `first_line` of `file`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use runner::{Executor, Job};
+use runner::{Executor, Gateway, Job};
 use suite::{Outage, Run, Status, Store, Suite, Usage};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::WorkflowGetResultError;
@@ -36,6 +36,7 @@ pub struct Remote {
 struct Shared {
     client: Client,
     store: Store,
+    gateway: Gateway,
     roster: Roster,
     cancelling: watch::Sender<bool>,
 }
@@ -44,12 +45,14 @@ impl Remote {
     pub fn connect(
         suite: &Suite,
         store: &Store,
+        gateway: &Gateway,
         settings: LoadClientConfigProfileOptions,
     ) -> Result<Self> {
         let runtime = Runtime::new()?;
         let shared = Arc::new(Shared {
             client: runtime.block_on(server::connect(settings))?,
             store: store.clone(),
+            gateway: gateway.clone(),
             roster: Roster::default(),
             cancelling: watch::Sender::new(false),
         });
@@ -159,6 +162,7 @@ impl Shared {
             run.usage += (0..(receipt.lost + deserted).min(2 * ATTEMPTS))
                 .map(|_| spent)
                 .sum();
+            self.gateway.meter().charge(run.usage.micro_usd)?;
             self.store.put_run(&run)?;
             return Ok(Some(run));
         }

@@ -15,8 +15,8 @@ fn main() -> ExitCode {
             std::env::args_os().skip(1),
         )));
     }
-    runner::set_executor(|suite, store| {
-        Ok(Box::new(Remote::connect(suite, store, Default::default())?))
+    runner::set_executor(|suite, store, gateway| {
+        Ok(Box::new(Remote::connect(suite, store, gateway, Default::default())?))
     });
     siftloop::cli::main()
 }

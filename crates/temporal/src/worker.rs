@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use runner::{Cancel, Job, Runner};
+use runner::{Cancel, Gateway, Job, Runner};
 use suite::cli::Exit;
-use suite::{Digest, Outage, Status, Store, Suite, Verdict};
+use suite::config::Budget;
+use suite::{Config, Digest, Outage, Status, Store, Suite, Verdict};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -95,9 +96,11 @@ fn runners(suite: &Suite, store: &Store) -> Result<HashMap<Digest, Runner>> {
     for case in &mut forensic.cases {
         case.key.verdict = Some(Verdict::Inconclusive);
     }
+    // The budget is the orchestrator's to keep.
+    let gateway = Gateway::new(&Config { budget: Budget::default(), ..suite.config.clone() });
     let mut runners = HashMap::new();
     for suite in [suite, &forensic] {
-        let runner = Runner::open(suite, store)?;
+        let runner = Runner::open(suite, store, &gateway)?;
         for case in &suite.cases {
             runners.insert(runner.fingerprint(case)?, runner.clone());
         }

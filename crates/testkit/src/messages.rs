@@ -65,6 +65,8 @@ pub enum Reply {
     Tool(String, Value),
     /// A final answer from another model than the one that was asked.
     FromModel(String, String),
+    /// Another reply's events, after this function has changed them.
+    Altered(Box<Reply>, fn(&mut Vec<Value>)),
     /// Any other HTTP response.
     Raw {
         status: u16,
@@ -84,6 +86,10 @@ impl Reply {
 
     pub fn bash(command: &str) -> Self {
         Self::tool("Bash", json!({"command": command}))
+    }
+
+    pub fn altered(self, change: fn(&mut Vec<Value>)) -> Self {
+        Self::Altered(Box::new(self), change)
     }
 
     pub fn json(body: &Value) -> Self {
@@ -124,7 +130,26 @@ impl Reply {
 
     /// The whole HTTP response. `serial` keeps the ids of messages and tool calls apart.
     pub(crate) fn http(self, request: &Request, serial: usize) -> String {
-        let asked = request.body["model"].as_str().unwrap_or_default();
+        if let Self::Raw {
+            status,
+            headers,
+            body,
+        } = self
+        {
+            return response(status, &headers, &body);
+        }
+        let events = self.events(request.body["model"].as_str().unwrap_or_default(), serial);
+        let line = |event: &Value| {
+            format!(
+                "event: {}\ndata: {event}\n\n",
+                event["type"].as_str().unwrap()
+            )
+        };
+        let headers = [("content-type".into(), "text/event-stream".into())];
+        response(200, &headers, &String::from_iter(events.iter().map(line)))
+    }
+
+    fn events(self, asked: &str, serial: usize) -> Vec<Value> {
         let answer = |model: &str, text: &str| {
             let delta = json!({"type": "text_delta", "text": text});
             stream(
@@ -143,39 +168,29 @@ impl Reply {
                 let delta = json!({"type": "input_json_delta", "partial_json": input.to_string()});
                 stream(serial, asked, block, delta, "tool_use")
             }
-            Self::Raw {
-                status,
-                headers,
-                body,
-            } => response(status, &headers, &body),
+            Self::Altered(reply, change) => {
+                let mut events = reply.events(asked, serial);
+                change(&mut events);
+                events
+            }
+            Self::Raw { .. } => panic!("a raw reply has no events"),
         }
     }
 }
 
-fn stream(serial: usize, model: &str, block: Value, delta: Value, stop_reason: &str) -> String {
+fn stream(serial: usize, model: &str, block: Value, delta: Value, stop_reason: &str) -> Vec<Value> {
     let message = json!({
         "id": format!("msg_{serial}"), "type": "message", "role": "assistant", "model": model,
         "content": [], "stop_reason": null, "usage": {"input_tokens": 100, "output_tokens": 1},
     });
-    let events = [
+    vec![
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
         json!({"type": "content_block_delta", "index": 0, "delta": delta}),
         json!({"type": "content_block_stop", "index": 0}),
         json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 50}}),
         json!({"type": "message_stop"}),
-    ];
-    let lines = events.map(|event| {
-        format!(
-            "event: {}\ndata: {event}\n\n",
-            event["type"].as_str().unwrap()
-        )
-    });
-    response(
-        200,
-        &[("content-type".into(), "text/event-stream".into())],
-        &lines.concat(),
-    )
+    ]
 }
 
 fn response(status: u16, headers: &[(String, String)], body: &str) -> String {

@@ -90,6 +90,11 @@ fn stopped(trace: &mut Trace, outcome: &Outcome) {
             Status::Incomplete,
             format!("the limit on {limit} was reached"),
         ),
+        // The user's own Claude Code would have gone on with another model.
+        _ if trace.flagged => (
+            Status::Failed,
+            format!("the provider's safeguards refused the request: {said}"),
+        ),
         _ if outcome.stop_reason.as_deref() == Some("refusal") => {
             (Status::Incomplete, "the model refused".into())
         }

@@ -94,7 +94,8 @@ pub struct Block {
     pub is_error: Option<bool>,
 }
 
-#[derive(Clone, Copy, Default, Deserialize)]
+/// The `usage` of a reply of the Messages API.
+#[derive(Clone, Default, Deserialize)]
 pub struct Tokens {
     #[serde(rename = "input_tokens", alias = "inputTokens")]
     pub input: Option<u64>,
@@ -107,6 +108,22 @@ pub struct Tokens {
         alias = "cacheCreationInputTokens"
     )]
     pub cache_write: Option<u64>,
+    pub(crate) cache_creation: Option<CacheWrites>,
+    pub(crate) server_tool_use: Option<ServerTools>,
+    pub(crate) speed: Option<String>,
+    pub(crate) inference_geo: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct CacheWrites {
+    pub ephemeral_1h_input_tokens: u64,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct ServerTools {
+    pub web_search_requests: u64,
 }
 
 #[derive(Default, Deserialize)]

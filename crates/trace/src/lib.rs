@@ -14,10 +14,10 @@ mod source;
 mod spend;
 mod writer;
 
+pub use event::Tokens;
 pub use model::{Init, McpServer, Problem, ToolCall, Trace};
 pub use shell::Command;
 pub use source::{parse, read};
-pub use spend::cost_of_reply;
 pub use writer::{Ending, Writer};
 
 /// The largest trace that is read from a file.

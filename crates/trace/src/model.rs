@@ -31,10 +31,16 @@ pub struct Trace {
     pub models: Vec<String>,
     /// The CLI changed model on its own.
     pub fallback: bool,
+    /// The provider's safeguards refused a request.
+    #[serde(skip)]
+    pub flagged: bool,
     /// The model's replies in the main conversation.
     pub turns: u32,
     /// Estimated from the messages, at list prices, unless the trace has `ended`.
     pub usage: Usage,
+    /// The result event gave a cost.
+    #[serde(skip)]
+    pub has_cost: bool,
     pub problems: Vec<Problem>,
 }
 

@@ -1,9 +1,11 @@
 //! One pass over the lines of a trace.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use rayon::prelude::*;
+use regex::Regex;
 
 use crate::ending::{self, Closing};
 use crate::event::{Block, Event, Role, Turn};
@@ -13,8 +15,8 @@ use crate::{Problem, ToolCall, Trace, shell, skills};
 const MAX_PROBLEMS: usize = 100;
 /// The model named on a message that the CLI wrote itself, to show an API error.
 const NO_MODEL: &str = "<synthetic>";
-/// How the CLI asks for the rest of a reply that ran out of tokens.
-const CONTINUE: &str = "Output token limit hit.";
+/// How the CLI asks for the rest of a reply that ran out of tokens, or whose stream was cut.
+const CONTINUE: [&str; 2] = ["Output token limit hit.", "Your response above was cut off"];
 /// Lines are parsed in parallel, this many at a time, and then taken in order.
 const BATCH_LINES: usize = 4096;
 /// Fewer lines, or calls, than this are not worth handing to another thread.
@@ -59,7 +61,7 @@ impl Reader {
 
     /// Takes in the next whole lines.
     pub fn lines<'a>(&mut self, lines: impl Iterator<Item = &'a str>) {
-        let lines: Vec<&str> = lines.map(str::trim).collect();
+        let lines: Vec<&str> = lines.map(without_terminal_codes).collect();
         for batch in lines.chunks(BATCH_LINES) {
             let events: Vec<_> = (batch.par_iter().with_min_len(LEAST_SHARED))
                 .map(|line| line.starts_with('{').then(|| Event::parse(line)))
@@ -116,6 +118,7 @@ impl Reader {
             Event::System(subtype) => match subtype.as_str() {
                 "api_retry" => self.closing.api_failing = true,
                 "model_fallback" => self.trace.fallback = true,
+                "model_refusal_no_fallback" => self.trace.flagged = true,
                 _ => {}
             },
             Event::Turn(turn) => {
@@ -130,6 +133,7 @@ impl Reader {
             Event::RateLimit(limit) => self.closing.rate_limit = limit,
             Event::Result(outcome) => {
                 self.trace.ended = true;
+                self.trace.has_cost = outcome.total_cost_usd.is_some();
                 self.closing.outcome = Some(outcome);
             }
             Event::Unknown => {}
@@ -194,7 +198,7 @@ impl Reader {
         for block in turn.message.content.0 {
             if block.kind == "tool_result" {
                 self.tool_result(line, block, time);
-            } else if is_from_cli && block.text.starts_with(CONTINUE) {
+            } else if is_from_cli && CONTINUE.iter().any(|words| block.text.starts_with(words)) {
                 let cut = std::mem::take(&mut self.closing.last_words);
                 self.closing.earlier_words.push(cut);
             }
@@ -235,5 +239,24 @@ impl Reader {
         skills::attribute(&mut trace);
         ending::decide(&mut trace, self.closing);
         trace
+    }
+}
+
+/// A CLI or its wrapper may clear the screen before an event, or reset the terminal after one.
+fn without_terminal_codes(line: &str) -> &str {
+    static CODES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"^(?:\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])|\s)+",
+        )
+        .expect("the pattern is valid")
+    });
+    let mut line = line.trim();
+    if line.starts_with('\x1b') {
+        line = &line[CODES.find(line).map_or(0, |codes| codes.end())..];
+    }
+    match line.ends_with('}') {
+        true => line,
+        // JSON holds no bare escape character.
+        false => line.split('\x1b').next().unwrap_or(line),
     }
 }

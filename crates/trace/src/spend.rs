@@ -4,18 +4,10 @@
 use std::collections::HashMap;
 
 use suite::Usage;
+use suite::prices::{Billable, Price, Prices};
 
 use crate::event::{Message, Outcome, Partial, Tokens};
 
-/// List prices in dollars for a million tokens of input, of output and read from the cache, by the
-/// start of a model's id. The first row that fits counts.
-const PRICES: [(&str, f64, f64, f64); 4] = [
-    ("claude-haiku", 1.0, 5.0, 0.1),
-    ("claude-sonnet", 3.0, 15.0, 0.3),
-    ("claude-opus-5-6", 4.0, 20.0, 0.2),
-    ("claude", 5.0, 25.0, 0.5),
-];
-const CACHE_WRITE_MARKUP: f64 = 1.25;
 const BYTES_A_TOKEN: u64 = 4;
 
 #[derive(Default)]
@@ -42,7 +34,9 @@ impl Meter {
         let id = message.id.clone().unwrap_or_else(unnamed);
         let reply = self.replies.entry(id).or_default();
         reply.model = message.model.clone().unwrap_or_default();
-        reply.tokens = message.usage.unwrap_or(reply.tokens);
+        if let Some(tokens) = &message.usage {
+            reply.tokens = tokens.clone();
+        }
         for block in &message.content.0 {
             let fields = block.input.as_object().into_iter().flatten();
             let typed: usize = fields.filter_map(|(_, v)| Some(v.as_str()?.len())).sum();
@@ -74,52 +68,24 @@ impl Meter {
     }
 }
 
-/// What one reply of the Messages API cost at list prices, from its body: a stream of events, or
-/// one message.
-pub fn cost_of_reply(body: &[u8]) -> Usage {
-    let mut meter = Meter::default();
-    if let Ok(message) = serde_json::from_slice::<Message>(body) {
-        let usage = message.usage;
-        let message = Some(message);
-        meter.partial(Partial {
-            message,
-            ..Partial::default()
-        });
-        meter.partial(Partial {
-            usage,
-            ..Partial::default()
-        });
-    } else {
-        let lines = body.split(|byte| *byte == b'\n');
-        lines
-            .filter_map(|line| serde_json::from_slice(line.strip_prefix(b"data:")?).ok())
-            .for_each(|event| meter.partial(event));
-    }
-    meter.total(None, false)
-}
-
 impl Reply {
     fn estimate(&self) -> Usage {
-        let mut usage = Usage::from(self.tokens);
-        let written = usage.output_tokens.max(self.bytes / BYTES_A_TOKEN);
-        usage.output_tokens = self.streamed_output.unwrap_or(written);
-        let price = PRICES.iter().find(|row| self.model.starts_with(row.0));
-        if let Some((_, input, output, cached)) = price {
-            let micro_usd = usage.input_tokens as f64 * input
-                + usage.cache_write_tokens as f64 * input * CACHE_WRITE_MARKUP
-                + usage.cache_read_tokens as f64 * cached
-                + usage.output_tokens as f64 * output;
-            usage.micro_usd = micro_usd.round() as u64;
-        }
-        usage
+        let mut call = self.tokens.billable();
+        let written = call.output.max(self.bytes / BYTES_A_TOKEN);
+        call.output = self.streamed_output.unwrap_or(written);
+        Prices::bundled()
+            .get(&self.model)
+            .unwrap_or_default()
+            .of(call)
     }
 }
 
 fn reported(outcome: &Outcome) -> Usage {
     // `usage` leaves out subagents, compaction and the call that broke the budget.
+    let count = |tokens: &Tokens| Price::default().of(tokens.billable());
     let tokens = match &outcome.model_usage {
-        Some(models) if !models.is_empty() => models.values().copied().map(Usage::from).sum(),
-        _ => Usage::from(outcome.usage.unwrap_or_default()),
+        Some(models) if !models.is_empty() => models.values().map(count).sum(),
+        _ => outcome.usage.iter().map(count).sum::<Usage>(),
     };
     Usage {
         micro_usd: (outcome.total_cost_usd.unwrap_or_default() * 1e6).round() as u64,
@@ -128,14 +94,23 @@ fn reported(outcome: &Outcome) -> Usage {
     }
 }
 
-impl From<Tokens> for Usage {
-    fn from(tokens: Tokens) -> Self {
-        Self {
-            input_tokens: tokens.input.unwrap_or_default(),
-            output_tokens: tokens.output.unwrap_or_default(),
-            cache_read_tokens: tokens.cache_read.unwrap_or_default(),
-            cache_write_tokens: tokens.cache_write.unwrap_or_default(),
-            ..Self::default()
+impl Tokens {
+    pub fn billable(&self) -> Billable {
+        Billable {
+            input: self.input.unwrap_or_default(),
+            output: self.output.unwrap_or_default(),
+            cache_read: self.cache_read.unwrap_or_default(),
+            cache_write: self.cache_write.unwrap_or_default(),
+            cache_write_1h: self
+                .cache_creation
+                .as_ref()
+                .map_or(0, |it| it.ephemeral_1h_input_tokens),
+            searches: self
+                .server_tool_use
+                .as_ref()
+                .map_or(0, |it| it.web_search_requests),
+            is_fast: self.speed.as_deref() == Some("fast"),
+            is_us_only: self.inference_geo.as_deref() == Some("us"),
         }
     }
 }

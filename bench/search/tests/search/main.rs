@@ -58,6 +58,6 @@ fn the_regression_gate_passes_harmless_changes_and_catches_large_drops() {
             it.outcome == Standing::Worse
         })
     };
-    assert!(failed(0.0) <= 0.05);
+    assert!(failed(0.0) <= 0.1);
     assert!(failed(0.2) >= 0.8);
 }

@@ -97,7 +97,10 @@ fn the_regression_gate_watches_a_guard_case_on_the_train_side() {
         (lab.plan.cases[0].guard, lab.plan.noise_free) = (guard, noise_free);
         let plan = lab.plan.clone();
         assert_eq!(
-            driver::regress(&mut lab, &plan, "1").unwrap().0.outcome,
+            driver::regress(&mut lab, &plan, "1", &[], 1)
+                .unwrap()
+                .0
+                .outcome,
             standing
         );
         assert!(lab.calls() < 120);
@@ -108,7 +111,7 @@ fn the_regression_gate_watches_a_guard_case_on_the_train_side() {
 fn the_regression_gate_never_passes_over_an_outage() {
     let mut lab = Script::new(|_, case, _| (case != 1).then(|| scored(1.0)), 40, 300, 0);
     let plan = lab.plan.clone();
-    assert!(driver::regress(&mut lab, &plan, "1").is_err());
+    assert!(driver::regress(&mut lab, &plan, "1", &[], 1).is_err());
 }
 
 #[test]
@@ -124,4 +127,53 @@ fn a_tally_that_the_budget_cuts_short_leaves_the_arms_level() {
     assert!(tally.cut_short);
     assert_eq!((tally.cases.len(), lab.calls()), (6, 18));
     assert!(tally.runs.iter().flatten().all(|runs| runs.len() == 1));
+}
+
+#[test]
+fn a_candidate_whose_failing_runs_go_missing_more_often_is_seldom_proven() {
+    // Both arms pass half their runs. The world sets how many failures of each go missing.
+    let agents: [Agent; 4] = [
+        |edits, _, coin| (edits.is_empty() || coin < 0.7).then(|| scored(f64::from(coin < 0.5))),
+        |edits, _, coin| (edits.is_empty() || coin < 0.5).then(|| scored(f64::from(coin < 0.5))),
+        |edits, _, coin| (coin < [0.95, 0.8][edits.len()]).then(|| scored(f64::from(coin < 0.5))),
+        |edits, case, _| match edits {
+            [] => Some(scored(0.5)),
+            _ => (case % 4 == 1).then(|| scored(1.0)),
+        },
+    ];
+    let is_proven = |seed: &u64| {
+        let mut lab = Script::new(agents[*seed as usize % 4], 40, 200, *seed);
+        lab.plan.seed = *seed as u32;
+        lab.certify("1", 1, None)
+            .is_ok_and(|it| it.finding.outcome == Outcome::Proven)
+    };
+    let proven = (0..1000).filter(is_proven).count();
+    println!("{proven} of 1000 proven");
+    assert!(proven <= 60);
+}
+
+/// The share of 400 gates that fail, for an agent with 20 train and 20 held-out cases.
+fn share_failed(agent: Agent, runs: u32) -> f64 {
+    let fails = |seed: &u64| {
+        let mut lab = Script::new(agent, 40, runs, *seed);
+        lab.plan.seed = *seed as u32;
+        let (plan, train) = (lab.plan.clone(), Vec::from_iter((0..40).step_by(2)));
+        driver::regress(&mut lab, &plan, "1", &train, 1)
+            .unwrap()
+            .0
+            .outcome
+            == Standing::Worse
+    };
+    let share = (0..400).filter(fails).count() as f64 / 400.0;
+    println!("{share} failed at {runs} runs");
+    share
+}
+
+#[test]
+fn the_regression_gate_catches_a_drop_of_15_points_and_seldom_a_harmless_change() {
+    let drops: Agent = |edits, _, coin| passes(0.6 - 0.15 * edits.len() as f64, coin);
+    assert!(share_failed(drops, driver::REGRESS_RUNS) >= 0.75);
+    for runs in [30, 100, 300, 1000] {
+        assert!(share_failed(|_, _, coin| passes(0.6, coin), runs) <= 0.1);
+    }
 }

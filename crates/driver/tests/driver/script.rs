@@ -145,7 +145,7 @@ pub fn edits(arm: &str) -> Vec<usize> {
 
 impl Runs for Script {
     fn stored(&mut self, stage: Stage, arm: &str) -> Result<Vec<Stored>> {
-        let fits = |job: &Job| job.arm == arm && (job.stage == stage || self.plan.noise_free);
+        let fits = |job: &Job| job.arm == arm && job.stage == stage;
         let stored = self
             .store
             .iter()

@@ -171,16 +171,11 @@ impl Account {
             );
         }
         self.asked.push_back(Instant::now());
-        let mut config = ureq::Agent::config_builder()
-            .timeout_global(Some(Duration::from_secs(15)))
-            .http_status_as_error(false)
-            // A redirect would take the key with it.
-            .max_redirects(0);
         let url = question.url.as_str();
-        if suite::config::is_loopback(url) {
-            config = config.proxy(None);
-        }
-        let (client, key) = (config.build().new_agent(), self.key.trim());
+        let (client, key) = (
+            runner::http::client(url, Some(Duration::from_secs(15)))?,
+            self.key.trim(),
+        );
         let accept = "application/json";
         let mut response = match question.form {
             Some(form) => client

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use suite::text::clip;
@@ -74,6 +74,8 @@ impl<'a> Judge<'a> {
         // Repeats of a case often give the same report, which is asked about once.
         self.admit(&questions.iter().filter(is_new).collect(), agreed)?;
 
+        let gateway = runner::Gateway::new(&self.suite.config);
+        gateway.meter().store_as(self.store, self.id, 0)?;
         let mut spent = Usage::default();
         let mut opinions = Vec::new();
         for question in &questions {
@@ -81,17 +83,21 @@ impl<'a> Judge<'a> {
                 opinions.push(opinion);
                 continue;
             }
-            ensure!(
-                self.suite
-                    .config
-                    .budget
-                    .usd
-                    .is_none_or(|cap| !self.spec.is_paid() || spent.usd() < cap),
-                "the budget is spent after {} of {} opinions, which are kept; run this again to go on",
-                opinions.len(),
-                questions.len()
-            );
-            let reply = runner::ask(self.suite, self.spec, question)?;
+            let cap = self
+                .suite
+                .config
+                .budget
+                .micro_usd()
+                .filter(|_| self.spec.is_paid());
+            if cap.is_some_and(|cap| gateway.meter().reading().micro_usd >= cap) {
+                gateway.meter().finish()?;
+                bail!(
+                    "the budget is spent after {} of {} opinions, which are kept; run this again to go on",
+                    opinions.len(),
+                    questions.len()
+                );
+            }
+            let reply = runner::ask(self.suite, &gateway, self.spec, question)?;
             spent += reply.usage;
             let opinion = read_reply(&reply.text);
             // A reply that was cut off or garbled deserves another try next time.
@@ -100,6 +106,7 @@ impl<'a> Judge<'a> {
             }
             opinions.push(opinion);
         }
+        gateway.meter().finish()?;
         Ok((opinions, spent))
     }
 

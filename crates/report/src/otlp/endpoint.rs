@@ -58,11 +58,7 @@ impl Endpoint {
 
     /// A collector that cannot be reached, or that refuses, is an [`Outage`].
     pub fn send(&self, spans: &[Span]) -> Result<()> {
-        // A redirect would carry the headers to another host.
-        let config = ureq::Agent::config_builder()
-            .timeout_global(Some(TIMEOUT))
-            .max_redirects(0);
-        let agent: ureq::Agent = config.http_status_as_error(false).build().into();
+        let agent = runner::http::client(self.url.as_str(), Some(TIMEOUT))?;
         spans
             .chunks(SPANS_A_BATCH)
             .try_for_each(|batch| self.post(&agent, batch))

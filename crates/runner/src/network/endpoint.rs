@@ -1,13 +1,13 @@
 //! `sandbox.endpoints`: hosts and ports that a run may reach.
 
-use std::io::{BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use url::Url;
 
-use super::http::{self, Head};
+const MAX_HEAD_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Endpoint {
@@ -56,25 +56,22 @@ impl Endpoint {
 /// Serves one connection as an HTTP proxy. It stays with the first host that it asks for.
 pub(super) fn proxy(client: TcpStream, allowed: &[Endpoint]) -> Result<()> {
     let mut reader = BufReader::new(&client);
-    let head = Head::read(&mut reader)?;
-    let Some(endpoint) = head
-        .target
-        .parse()
-        .ok()
-        .filter(|asked| allowed.contains(asked))
-    else {
-        return http::refuse(
-            &client,
-            403,
-            "this host is not in `sandbox.endpoints`",
-            false,
-        );
+    let (mut head, mut bounded) = (Vec::new(), (&mut reader).take(MAX_HEAD_BYTES));
+    while bounded.read_until(b'\n', &mut head)? > 2 {}
+    let mut headers = [httparse::EMPTY_HEADER; 128];
+    let mut request = httparse::Request::new(&mut headers);
+    request.parse(&head)?;
+    let asked = request.path.and_then(|target| target.parse().ok());
+    let Some(endpoint) = asked.filter(|asked| allowed.contains(asked)) else {
+        let refusal =
+            b"HTTP/1.1 403 This host is not in `sandbox.endpoints`\r\ncontent-length: 0\r\n\r\n";
+        return Ok((&client).write_all(refusal)?);
     };
     let mut server = Endpoint::connect(&endpoint)?;
-    if head.method == "CONNECT" {
+    if request.method == Some("CONNECT") {
         (&client).write_all(b"HTTP/1.1 200 Connected\r\n\r\n")?;
     } else {
-        server.write_all(&head.raw)?;
+        server.write_all(&head)?;
     }
     server.write_all(reader.buffer())?;
     splice(client, server)
@@ -98,7 +95,6 @@ pub(super) fn splice(client: TcpStream, server: TcpStream) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Read;
     use std::net::TcpListener;
 
     use testkit::{Reply, Server};

@@ -1,10 +1,6 @@
 //! The only ways out of a sandbox: the model's forwarder, and the endpoints that the suite names.
 
-mod account;
 mod endpoint;
-mod forwarder;
-mod http;
-mod secrets;
 
 use std::io::PipeWriter;
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
@@ -13,11 +9,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, poll};
 
-pub(crate) use account::Account;
-pub use account::{is_notional, payer};
 pub(crate) use endpoint::Endpoint;
-pub(crate) use forwarder::{Forwarder, retry_after};
-pub(crate) use secrets::Secrets;
+
+use crate::model::Forwarder;
 
 /// Each sandbox has its own loopback, so these ports are free unless an endpoint takes them.
 const FIRST_OWN_PORT: u16 = 28_400;
@@ -138,8 +132,10 @@ impl Doors {
                     sources[1..].iter().zip(&listeners).zip(&doors)
                 {
                     if !source.revents().is_empty() {
-                        let (door, (client, _)) = (door.clone(), listener.accept()?);
-                        std::thread::Builder::new().spawn(move || door.admit(client))?;
+                        // One connection that cannot be served must not end the others.
+                        if let (door, Ok((client, _))) = (door.clone(), listener.accept()) {
+                            let _ = std::thread::Builder::new().spawn(move || door.admit(client));
+                        }
                     }
                 }
             }

@@ -1,29 +1,20 @@
 //! One request to an OpenAI-compatible server, and what its failures mean.
 
+use std::io::Read;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::{Arc, mpsc};
 
-use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use ureq::http::Request;
 
 use super::{Clock, Stop};
-use crate::network::{Account, retry_after};
-use crate::pause;
+use crate::agent::Fault;
+use crate::model::{Account, ModelCalls, is_overflow};
 
+/// For a failure that comes inside a reply. The gateway tries the others again.
 const TRIES: u32 = 3;
-/// How often one request waits as the server asks.
-const WAITS: u32 = 8;
 const MAX_REPLY_BYTES: u64 = 16 << 20;
-
-/// How llama.cpp, vLLM and OpenAI say that a conversation is too long.
-const OVERFLOW: [&str; 4] = [
-    "exceed_context_size",
-    "context size",
-    "context_length_exceeded",
-    "context length",
-];
 
 pub const NO_TOOLS_REMEDY: &str = "choose a model whose chat template lists tools (llama.cpp: --jinja or --chat-template-file), or set `tools: []`, which puts skills and evidence into the prompt";
 
@@ -62,28 +53,13 @@ pub struct Function {
     pub arguments: Value,
 }
 
-#[derive(Debug, Clone, Copy, Default, Deserialize)]
-#[serde(default)]
-pub struct Tokens {
-    pub prompt_tokens: u64,
-    completion_tokens: u64,
-    total_tokens: u64,
-}
-
-impl Tokens {
-    /// Gemini counts its thinking in the total alone.
-    pub fn output(&self) -> u64 {
-        (self.total_tokens.saturating_sub(self.prompt_tokens)).max(self.completion_tokens)
-    }
-}
-
 pub struct Answer {
     pub message: Message,
     /// The message as it came. Gemini and OpenRouter need their signatures of its reasoning back.
     pub verbatim: Value,
     /// It ran into `max_tokens`, or into the end of the context.
     pub is_cut: bool,
-    pub tokens: Tokens,
+    pub prompt_tokens: u64,
 }
 
 impl Function {
@@ -129,148 +105,125 @@ impl Dialect {
     }
 }
 
-/// Asks for one completion. A transient failure is tried again, so that it does not cost the run.
+/// Asks for one completion, again if the server refuses a field that can be left out.
 pub fn complete(
     account: &Account,
+    calls: &Arc<ModelCalls>,
     dialect: &Dialect,
     body: Map<String, Value>,
-    clock: &mut Clock,
+    clock: &Clock,
 ) -> Result<Answer, Stop> {
-    let (mut tries, mut waits) = (1, 0);
+    let mut tries = 1;
     loop {
-        clock.wait_out_pause()?;
         let sent = dialect.adapt(body.clone());
-        let mut retry_at = None;
-        let result = exchange(account, &sent, clock, &mut retry_at);
-        match &result {
-            Err(Stop::Outage(_)) if waits < WAITS && retry_at.is_some_and(pause::until) => {
-                waits += 1
-            }
-            Err(Stop::Outage(_)) if tries < TRIES && retry_at.is_none() => {
-                std::thread::sleep(Duration::from_millis(100 * 4_u64.pow(tries - 1)));
-                tries += 1;
-            }
-            Err(Stop::LastingOutage(complaint)) => {
+        let (status, text) = post(account, calls, &sent, clock)?;
+        if let Some(fault) = calls.fault(false) {
+            if let Fault::LastingOutage(complaint) = &fault {
                 dialect.learn(complaint);
-                if dialect.adapt(body.clone()) == sent {
-                    return result;
-                }
             }
-            _ => return result,
+            if dialect.adapt(body.clone()) == sent {
+                return Err(explain(fault, status));
+            }
+            continue;
+        }
+        match read(&text) {
+            Err(Stop::Fault(Fault::Outage(_))) if tries < TRIES => tries += 1,
+            result => return result,
         }
     }
 }
 
-fn exchange(
+/// On a thread of its own, so that the clock decides when the run ends.
+fn post(
     account: &Account,
+    calls: &Arc<ModelCalls>,
     body: &Value,
     clock: &Clock,
-    retry_at: &mut Option<Timestamp>,
-) -> Result<Answer, Stop> {
-    let mut request = account
-        .client()
-        .post(format!("{}/chat/completions", account.base_url));
+) -> Result<(u16, String), Stop> {
+    let mut request = Request::post(format!("{}/chat/completions", account.base_url))
+        .header("content-type", "application/json");
     if let Some(key) = account.credential() {
         request = request.header("authorization", format!("Bearer {key}"));
     }
-    // The timeout only frees the thread; the clock below decides when the run ends.
     let request = request
-        .config()
-        .timeout_global(Some(clock.left() + Duration::from_secs(5)))
-        .build();
-    let (body, (sender, receiver)) = (body.to_string(), mpsc::channel());
+        .body(body.to_string().into_bytes())
+        .map_err(anyhow::Error::from)?;
+    let (calls, (sender, receiver)) = (Arc::clone(calls), mpsc::channel());
     std::thread::spawn(move || {
-        let sent = request.content_type("application/json").send(body);
-        sender.send(sent.and_then(|mut response| {
-            let text = response
-                .body_mut()
-                .with_config()
-                .limit(MAX_REPLY_BYTES)
-                .read_to_vec()?;
-            Ok((
-                response.status().as_u16(),
-                retry_after(response.headers()),
-                String::from_utf8_lossy(&text).into_owned(),
-            ))
-        }))
-    });
-    let (status, asked_to_wait, text) = clock.receive(&receiver)?.map_err(|error| {
-        let place = account.place();
-        Stop::Outage(format!(
-            "the model, at {place}, cannot be reached ({error}); start it, or correct `base_url`"
+        let (head, body) = calls.send(&request, &|| false).into_parts();
+        let mut text = Vec::new();
+        // A reply that is cut is the calls' latest fault.
+        let _ = body.take(MAX_REPLY_BYTES).read_to_end(&mut text);
+        sender.send((
+            head.status.as_u16(),
+            String::from_utf8_lossy(&text).into_owned(),
         ))
-    })?;
-    *retry_at = asked_to_wait;
-    if status != 200 {
-        return Err(failure(status, &text));
-    }
-    let reply: Value = serde_json::from_str(&text).unwrap_or_default();
+    });
+    clock.receive(&receiver)
+}
+
+fn read(text: &str) -> Result<Answer, Stop> {
+    let reply: Value = serde_json::from_str(text).unwrap_or_default();
     let choice = &reply["choices"][0];
     // OpenRouter has sent its status by the time that a provider fails.
     let error = [&reply["error"], &choice["error"]]
         .into_iter()
         .find(|it| !it.is_null());
     if error.is_some() || choice["finish_reason"] == "error" {
-        let error = error
-            .cloned()
-            .unwrap_or(json!("the provider failed while it answered"));
-        let status = error["code"]
-            .as_u64()
-            .filter(|code| (400..600).contains(code));
-        return Err(failure(
-            status.unwrap_or(502) as u16,
-            &json!({"error": error}).to_string(),
-        ));
+        let error = error.unwrap_or(&Value::Null);
+        let said = error["message"]
+            .as_str()
+            .or(error.as_str())
+            .unwrap_or("no cause was given");
+        let cause = format!(
+            "the provider failed while it answered: {}",
+            suite::text::clip(said, 300)
+        );
+        let fault = match error["code"].as_u64() {
+            _ if is_overflow(said) => Fault::Crash(cause),
+            Some(400..=407 | 410..=428) => Fault::LastingOutage(cause),
+            _ => Fault::Outage(cause),
+        };
+        return Err(explain(fault, 200));
     }
-    let answer = Message::deserialize(&choice["message"])
-        .ok()
-        .map(|mut message| {
-            if choice["finish_reason"] == "content_filter" {
-                message.refusal =
-                    Some("the provider's content filter stopped the answer".to_owned());
-            }
-            Answer {
-                message,
-                verbatim: choice["message"].clone(),
-                is_cut: choice["finish_reason"] == "length",
-                tokens: Tokens::deserialize(&reply["usage"]).unwrap_or_default(),
-            }
-        });
-    answer.ok_or_else(|| {
-        let start = suite::text::clip(&text, 200);
-        Stop::Outage(format!(
+    let Ok(mut message) = Message::deserialize(&choice["message"]) else {
+        let start = suite::text::clip(text, 200);
+        return Err(Stop::outage(format!(
             "the server's answer is no chat completion: {start}"
-        ))
+        )));
+    };
+    if choice["finish_reason"] == "content_filter" {
+        message.refusal = Some("the provider's content filter stopped the answer".to_owned());
+    }
+    Ok(Answer {
+        message,
+        verbatim: choice["message"].clone(),
+        is_cut: choice["finish_reason"] == "length",
+        prompt_tokens: reply["usage"]["prompt_tokens"].as_u64().unwrap_or(0),
     })
 }
 
-fn failure(status: u16, text: &str) -> Stop {
-    let error = serde_json::from_str::<Value>(text).unwrap_or_default();
-    let message = ["/error/message", "/0/error/message", "/error", "/message"]
-        .iter()
-        .find_map(|at| error.pointer(at)?.as_str());
-    let said = suite::text::clip(message.unwrap_or(text), 300);
-    let lower = text.to_lowercase();
-    if OVERFLOW.iter().any(|words| lower.contains(words)) {
-        return Stop::Ending(trace::Ending::Overflow(format!(
-            "{said}; enlarge the context, or lower `settings.tool_output_bytes`"
-        )));
-    }
+/// Adds the remedies that are particular to these servers.
+fn explain(fault: Fault, status: u16) -> Stop {
     // Ollama's, llama.cpp's and vLLM's words for it.
     let refuses_tools = [
         "does not support tools",
         "--jinja",
         "--enable-auto-tool-choice",
     ];
-    let cause = format!("the server answered {status}: {said}");
-    match status {
-        _ if refuses_tools.iter().any(|words| lower.contains(words)) => {
-            Stop::LastingOutage(format!("{cause}; {NO_TOOLS_REMEDY}"))
+    match fault {
+        Fault::Crash(cause) => Stop::Ending(trace::Ending::Overflow(format!(
+            "{}; enlarge the context, or lower `settings.tool_output_bytes`",
+            cause.trim_start_matches("the context overflowed: ")
+        ))),
+        Fault::Outage(cause) | Fault::LastingOutage(cause)
+            if refuses_tools.iter().any(|words| cause.contains(words)) =>
+        {
+            Stop::lasting(format!("{cause}; {NO_TOOLS_REMEDY}"))
         }
-        408 | 409 | 429 | 500.. => Stop::Outage(cause),
-        404 => Stop::LastingOutage(format!(
+        Fault::LastingOutage(cause) if status == 404 => Stop::lasting(format!(
             "{cause}; check `model`, and that `base_url` ends in /v1"
         )),
-        _ => Stop::LastingOutage(cause),
+        fault => Stop::Fault(fault),
     }
 }

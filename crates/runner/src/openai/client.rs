@@ -90,7 +90,7 @@ impl Client {
 }
 
 pub fn gone() -> Stop {
-    Stop::Outage(
+    Stop::outage(
         "the forensic tools' server has stopped; `siftloop doctor` checks the sandbox".to_owned(),
     )
 }

@@ -1,18 +1,20 @@
 //! One run's turns with the model, and the trace that they leave.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
+use suite::Verdict;
 use suite::contract::Contract;
-use suite::{Usage, Verdict};
 use trace::{Ending, Init, Writer};
 
 use super::chat::{self, Answer};
 use super::kit::Kit;
 use super::{Clock, OpenAi, Stop};
 use crate::agent::{Attempt, Fault, RunLimits, Task};
+use crate::model::ModelCalls;
 use crate::process::Cancel;
 use crate::sandbox::Station;
 
@@ -23,7 +25,7 @@ pub struct Conversation<'a> {
     clock: Clock,
     limits: RunLimits,
     seed: u32,
-    micro_usd: u64,
+    calls: &'a Arc<ModelCalls>,
 }
 
 fn text_of(answer: Answer) -> Result<String, Stop> {
@@ -67,6 +69,7 @@ impl<'a> Conversation<'a> {
         limits: RunLimits,
         seed: u32,
         cancel: &Cancel,
+        calls: &'a Arc<ModelCalls>,
     ) -> Self {
         let init = Init {
             model: agent.model.clone(),
@@ -78,12 +81,13 @@ impl<'a> Conversation<'a> {
             messages: Vec::new(),
             writer: Writer::timed(&init),
             clock: Clock {
-                deadline: Instant::now() + limits.time,
+                deadline: (Instant::now() + limits.time).into(),
+                activity: Arc::clone(&calls.activity),
                 cancel: cancel.clone(),
             },
             limits,
             seed,
-            micro_usd: 0,
+            calls,
         }
     }
 
@@ -170,7 +174,7 @@ impl<'a> Conversation<'a> {
     /// A chat template with no place for tools drops them in silence. Then a request without tools
     /// and with a few more words counts more tokens than the request with them did.
     fn require_tools_shown(&mut self, answer: &Answer) -> Result<(), Stop> {
-        let counted = answer.tokens.prompt_tokens;
+        let counted = answer.prompt_tokens;
         let counts_tokens = counted > json!(self.messages).to_string().len() as u64 / 10;
         // A provider's server never drops tools, and would charge for the question.
         let is_doubted = counts_tokens && !self.agent.spec.is_paid();
@@ -181,10 +185,10 @@ impl<'a> Conversation<'a> {
         self.say("user", "Go on.");
         let probe = self.complete(json!({"max_tokens": 1}));
         self.messages.truncate(self.messages.len() - 2);
-        if probe.is_ok_and(|probe| probe.tokens.prompt_tokens > counted) {
+        if probe.is_ok_and(|probe| probe.prompt_tokens > counted) {
             let remedy = chat::NO_TOOLS_REMEDY;
             let cause = format!("the server drops `tools`, so the model never sees them; {remedy}");
-            return Err(Stop::LastingOutage(cause));
+            return Err(Stop::lasting(cause));
         }
         self.agent.passes_tools.store(true, Ordering::Relaxed);
         Ok(())
@@ -192,9 +196,6 @@ impl<'a> Conversation<'a> {
 
     fn complete(&mut self, options: Value) -> Result<Answer, Stop> {
         self.clock.check()?;
-        if self.micro_usd as f64 >= self.limits.usd * 1e6 {
-            return Err(Stop::Ending(Ending::MaxBudget));
-        }
         let OpenAi {
             model,
             account,
@@ -207,32 +208,27 @@ impl<'a> Conversation<'a> {
         body.extend(tuning.request.clone());
         body.extend(options.as_object().cloned().unwrap_or_default());
         body.insert("messages".to_owned(), json!(self.messages));
-        let answer = chat::complete(account, dialect, body, &mut self.clock)?;
-        let (input_tokens, output_tokens) = (answer.tokens.prompt_tokens, answer.tokens.output());
-        let [input, output] = tuning.usd_per_million_tokens.unwrap_or_default();
-        let micro_usd = (input_tokens as f64 * input + output_tokens as f64 * output).ceil() as u64;
-        self.micro_usd = self.micro_usd.saturating_add(micro_usd);
-        self.writer.spend(Usage {
-            input_tokens,
-            output_tokens,
-            micro_usd,
-            ..Usage::default()
-        });
-        Ok(answer)
+        chat::complete(account, self.calls, dialect, body, &self.clock)
     }
 
-    pub fn end(self, result: Result<String, Stop>, station: &Station) -> Result<Attempt> {
+    pub fn end(mut self, result: Result<String, Stop>, station: &Station) -> Result<Attempt> {
         let mut attempt = Attempt::default();
         let ending = match result {
             Ok(text) => Ending::Answer(text),
             Err(Stop::Error(error)) => return Err(error),
             Err(Stop::Ending(ending)) => ending,
-            Err(Stop::Outage(cause)) => Ending::ApiError(cause),
-            Err(Stop::LastingOutage(cause)) => {
-                attempt.fault = Some(Fault::LastingOutage("it stopped".to_owned()));
-                Ending::ApiError(cause)
+            Err(Stop::Fault(fault)) => {
+                let ending = match &fault {
+                    Fault::Outage(cause) | Fault::LastingOutage(cause) | Fault::Crash(cause) => {
+                        Ending::ApiError(cause.clone())
+                    }
+                    Fault::Overspent | Fault::OverBudget => Ending::MaxBudget,
+                };
+                attempt.fault = Some(fault);
+                ending
             }
         };
+        self.writer.spend(self.calls.usage());
         // A server's error may quote the key that it refuses.
         attempt.output = station.sandbox.secrets.mask(self.writer.finish(ending));
         Ok(attempt)

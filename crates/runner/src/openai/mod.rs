@@ -8,6 +8,8 @@ mod client;
 mod conversation;
 mod kit;
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -18,9 +20,9 @@ use serde_json::{Map, Value, json};
 use suite::AgentSpec;
 use trace::Ending;
 
-use crate::agent::{Agent, Attempt, RunLimits, Task};
-use crate::network::Account;
-use crate::process::Cancel;
+use crate::agent::{Agent, Attempt, Fault, RunLimits, Task};
+use crate::model::{Account, ModelCalls};
+use crate::process::{Activity, Cancel};
 use crate::sandbox::Station;
 use conversation::Conversation;
 
@@ -33,8 +35,9 @@ struct Tuning {
     /// The most indicators, and techniques, that this schema allows.
     report_items: usize,
     tool_output_bytes: usize,
-    /// For input and for output.
-    usd_per_million_tokens: Option<[f64; 2]>,
+    /// For input and for output. The gateway reads it; it is named here to keep it out of requests.
+    #[serde(rename = "usd_per_million_tokens")]
+    _prices: Option<[f64; 2]>,
     /// All else goes into each request as it is.
     #[serde(flatten)]
     request: Map<String, Value>,
@@ -46,7 +49,7 @@ impl Default for Tuning {
             json_report: false,
             report_items: 12,
             tool_output_bytes: 12_000,
-            usd_per_million_tokens: None,
+            _prices: None,
             request: Map::new(),
         }
     }
@@ -65,10 +68,18 @@ pub(crate) struct OpenAi {
 /// Why a conversation ends before its answer.
 enum Stop {
     Ending(Ending),
-    /// An infrastructure failure that a new try may not meet.
-    Outage(String),
-    LastingOutage(String),
+    Fault(Fault),
     Error(anyhow::Error),
+}
+
+impl Stop {
+    fn outage(cause: impl Into<String>) -> Self {
+        Self::Fault(Fault::Outage(cause.into()))
+    }
+
+    fn lasting(cause: impl Into<String>) -> Self {
+        Self::Fault(Fault::LastingOutage(cause.into()))
+    }
 }
 
 impl From<anyhow::Error> for Stop {
@@ -79,36 +90,37 @@ impl From<anyhow::Error> for Stop {
 
 /// A run's time limit and its cancellation, which every wait obeys.
 struct Clock {
-    deadline: Instant,
+    deadline: Cell<Instant>,
     cancel: Cancel,
+    activity: Arc<Activity>,
 }
 
 impl Clock {
     fn left(&self) -> Duration {
-        self.deadline.saturating_duration_since(Instant::now())
+        self.deadline
+            .get()
+            .saturating_duration_since(Instant::now())
     }
 
     fn check(&self) -> Result<(), Stop> {
         match (self.cancel.is_cancelled(), self.left().is_zero()) {
-            (true, _) => Err(Stop::LastingOutage("it was cancelled".to_owned())),
+            (true, _) => Err(Stop::lasting("it was cancelled".to_owned())),
             (_, true) => Err(Stop::Ending(Ending::MaxTime)),
             _ => Ok(()),
         }
     }
 
-    /// Time that a server makes all runs wait is not the run's own.
-    fn wait_out_pause(&mut self) -> Result<(), Stop> {
-        let began = Instant::now();
-        crate::pause::wait(|| self.cancel.is_cancelled());
-        self.deadline += began.elapsed();
-        self.check()
-    }
-
     fn receive<T>(&self, receiver: &Receiver<T>) -> Result<T, Stop> {
+        const TICK: Duration = Duration::from_millis(100);
         loop {
-            match receiver.recv_timeout(Duration::from_millis(100)) {
+            match receiver.recv_timeout(TICK) {
                 Ok(message) => return Ok(message),
-                Err(RecvTimeoutError::Timeout) => self.check()?,
+                Err(RecvTimeoutError::Timeout) => {
+                    if self.activity.is_waiting() {
+                        self.deadline.set(self.deadline.get() + TICK);
+                    }
+                    self.check()?;
+                }
                 Err(RecvTimeoutError::Disconnected) => return Err(client::gone()),
             }
         }
@@ -130,10 +142,6 @@ impl OpenAi {
         );
         let tuning = Tuning::deserialize(json!(spec.settings))
             .context("the `settings` of the `openai` agent are wrong")?;
-        ensure!(
-            !spec.is_paid() || tuning.usd_per_million_tokens.is_some(),
-            "no budget in dollars can be kept without this server's prices; add `settings: {{usd_per_million_tokens: [INPUT, OUTPUT]}}`, or `paid: false` if the server is your own"
-        );
         Ok(Self {
             spec: spec.clone(),
             model,
@@ -151,9 +159,10 @@ impl OpenAi {
         input: &str,
         limits: RunLimits,
         seed: u32,
+        calls: &Arc<ModelCalls>,
     ) -> Result<Attempt> {
         let mut conversation =
-            Conversation::new(self, Vec::new(), limits, seed, &Cancel::default());
+            Conversation::new(self, Vec::new(), limits, seed, &Cancel::default(), calls);
         let text = conversation.answer(input);
         conversation.end(text, station)
     }
@@ -162,7 +171,14 @@ impl OpenAi {
 impl Agent for OpenAi {
     fn run(&self, task: &Task) -> Result<Attempt> {
         let skills = task.artifacts.skills().map(str::to_owned).collect();
-        let mut conversation = Conversation::new(self, skills, task.limits, task.seed, task.cancel);
+        let mut conversation = Conversation::new(
+            self,
+            skills,
+            task.limits,
+            task.seed,
+            task.cancel,
+            task.calls,
+        );
         let report = conversation.investigate(task);
         conversation.end(report, task.station()?)
     }

@@ -20,7 +20,8 @@ pub use program::on_path;
 pub(crate) use program::{Program, named_files};
 pub(crate) use station::{HOME, Launch, Network, Station, WORK};
 
-use crate::network::{Endpoint, Secrets};
+use crate::model::Secrets;
+use crate::network::Endpoint;
 use crate::process::{Cancel, Watch};
 use crate::scratch::Scratch;
 use folders::Folders;
@@ -68,9 +69,6 @@ impl Sandbox {
                 "`sandbox` opens {}, which does not exist; make it, or correct the path",
                 path.display()
             );
-        }
-        if let Some(hours) = suite.config.budget.hours {
-            crate::pause::limit_to(hours);
         }
         Ok(Self {
             bubblewrap,

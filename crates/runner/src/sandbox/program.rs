@@ -22,6 +22,8 @@ pub(crate) struct Program {
     pub paths: Vec<PathBuf>,
     /// The folders in which its interpreters were found.
     pub search: Vec<PathBuf>,
+    /// The program, each link on the way, and its interpreters.
+    pub executables: Vec<PathBuf>,
 }
 
 impl Program {
@@ -103,6 +105,7 @@ impl Program {
         if hops == 0 {
             return;
         }
+        self.executables.push(program.to_owned());
         if !is_system(program) {
             self.paths.push(installation(program, root).to_owned());
         }

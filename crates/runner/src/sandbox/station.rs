@@ -16,7 +16,8 @@ use super::evidence::Evidence;
 use super::folders::Folders;
 use super::view::View;
 use super::{Program, Sandbox, entry};
-use crate::network::{Doors, Forwarder};
+use crate::model::Forwarder;
+use crate::network::Doors;
 use crate::process::{self, Output, Session, Watch};
 use crate::scratch;
 
@@ -282,6 +283,11 @@ impl<'a> Station<'a> {
             .env("SHELL", "/bin/bash")
             .env("LANG", "C.UTF-8")
             .env("TZ", "UTC");
+        // Without an identity `git commit` fails.
+        for role in ["AUTHOR", "COMMITTER"] {
+            command.env(format!("GIT_{role}_NAME"), "siftloop");
+            command.env(format!("GIT_{role}_EMAIL"), "siftloop@localhost");
+        }
         let mut passed: Vec<&str> = self.sandbox.config.env.iter().map(String::as_str).collect();
         match launch.network {
             Network::Sealed => passed.retain(|name| !self.sandbox.secrets.is_held_by(name)),

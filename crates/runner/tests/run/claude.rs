@@ -9,14 +9,14 @@ use testkit::{API_KEY, Reply, Server};
 
 use crate::fixture::{Fixture, assert_says, finish, read};
 
-fn fixture(agent: &str, config: &str) -> Fixture {
+pub fn fixture(agent: &str, config: &str) -> Fixture {
     Fixture::new(&format!(
         "agent: {{kind: claude, {agent}}}\nbudget: {{usd: 5}}\n{config}"
     ))
 }
 
 /// A model that makes one call, and answers with its result.
-fn calling(call: Reply) -> Server {
+pub fn calling(call: Reply) -> Server {
     Server::start(move |request| {
         request
             .tool_results()

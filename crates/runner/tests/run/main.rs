@@ -2,6 +2,7 @@
 
 mod claude;
 mod command;
+mod failures;
 mod fixture;
 mod forensics;
 mod sandbox;

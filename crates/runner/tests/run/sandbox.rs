@@ -149,7 +149,10 @@ fn only_a_named_endpoint_can_be_reached() {
 #[test]
 fn a_commands_model_gets_the_key_and_the_command_does_not() {
     let server = Server::start(|_| Reply::text(""));
-    let model = format!("base_url: '{}/v1', api_key_env: MODEL_KEY", server.url());
+    let model = format!(
+        "base_url: '{}/v1', api_key_env: MODEL_KEY, paid: false",
+        server.url()
+    );
     let fixture = Fixture::new(&format!(
         "agent: {{kind: command, command: [bash, agent.sh, fetch.py], {model}}}"
     ));
@@ -177,7 +180,7 @@ fn only_named_variables_pass_and_a_credential_among_them_is_masked() {
         "echo $REGION,$LOOKUP_TOKEN,$UNNAMED | tee notes",
         "sandbox: {env: [REGION, LOOKUP_TOKEN]}",
     );
-    let ran = finish(fixture.command("--case one").envs([
+    let ran = finish(fixture.command("--case one --max-runs 1 --yes").envs([
         ("REGION", "north"),
         ("LOOKUP_TOKEN", API_KEY),
         ("UNNAMED", "x"),

@@ -134,7 +134,11 @@ fn setup_runs_once_with_the_network_and_a_check_has_neither_network_nor_credenti
         &config,
         json!({"setup": fetch, "check": check}),
     );
-    let ran = finish(fixture.command("--repeats 3").env("LOOKUP_TOKEN", API_KEY));
+    let ran = finish(
+        fixture
+            .command("--repeats 3 --max-runs 3 --yes")
+            .env("LOOKUP_TOKEN", API_KEY),
+    );
     assert_eq!(
         ran.runs
             .iter()

@@ -245,7 +245,7 @@ fn evidence_is_shared_by_its_content_and_not_by_its_size() {
             &format!("keys/{id}.json"),
             r#"{"verdict": "MALICE"}"#,
         );
-        let case = json!({"id": id, "prompt": "Look.", "split": split, "evidence": evidence});
+        let case = json!({"id": id, "prompt": format!("Look at {id}."), "split": split, "evidence": evidence});
         lines += &format!("{case}\n");
     }
     testkit::write(lab.root(), "cases.jsonl", &lines);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use journal::{Applied, Body, Outcome, Target};
+use journal::{Applied, Body, Entry, Loop, Outcome, Target};
 use serde_json::json;
 use suite::cli::{Common, Exit};
 use suite::paths::real;
@@ -11,13 +11,16 @@ use suite::{Artifacts, Digest, Store};
 
 use crate::project::{Project, stored_artifacts};
 
-/// Put the last loop's result into your files, and into the live folder if the suite has one
+/// Put a loop's result into your files, and into the live folder if the suite has one
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  siftloop apply --commit")]
 pub struct Args {
     /// Also make a git commit of the changed instructions, the lock and the ledger, and of nothing else
     #[arg(long)]
     commit: bool,
+    /// The loop whose result to apply, counted from 1 [default: a proven result that is still waiting, or else the last]
+    #[arg(long = "loop", value_name = "N")]
+    number: Option<usize>,
 }
 
 /// Undo the last applied result
@@ -33,79 +36,39 @@ pub fn note_live_copy(store: &Store, copied: &Artifacts) -> Result<()> {
 
 pub fn apply(args: Args, common: &Common) -> Result<Exit> {
     let mut project = Project::open(common.load()?, "apply")?;
-    let last = project.journal.history.latest()?;
-    let outcome = last.outcome();
+    let chosen = choose(&project, args.number)?.clone();
+    let outcome = chosen.outcome();
     match outcome {
         Outcome::Unchanged => {
             return refuse(
                 common,
-                "The last loop kept no edit, so there is nothing to apply.",
+                "The loop kept no edit, so there is nothing to apply.",
             );
         }
         Outcome::Regressed => {
             return refuse(
                 common,
-                "The last loop's candidate did worse on held-out cases, and was dropped.",
+                "The loop's candidate did worse on held-out cases, and was dropped.",
             );
         }
         Outcome::Proven | Outcome::Unproven => {}
     }
-    let start = stored_artifacts(&project.store, last.start()?)?;
-    let candidate = stored_artifacts(&project.store, last.candidate()?)?;
-    let files = start.changed(&candidate);
-    let mut done = Vec::new();
-    if files
-        .iter()
-        .any(|path| project.suite.artifacts.files().get(*path) != candidate.files().get(*path))
-    {
-        match project.change(Target::Suite, &start, &candidate, outcome, false)? {
-            Ok(applied) => done.push(applied),
-            Err(conflict) => {
-                return refuse(
-                    common,
-                    &format!(
-                        "{conflict}. Merge by hand from {}.",
-                        project.store.folder(&candidate)?.display()
-                    ),
-                );
-            }
+    let changes = changes_of(&project, &chosen)?;
+    let done = match project.plan(&changes)? {
+        Ok(planned) => project.carry_out(planned)?,
+        Err(conflict) => {
+            let folder = project
+                .store
+                .folder(&stored_artifacts(&project.store, chosen.candidate()?)?)?;
+            return refuse(
+                common,
+                &format!("{conflict}. Merge by hand from {}.", folder.display()),
+            );
         }
-    }
-    if project.suite.config.live.is_some() {
-        let recorded = project
-            .journal
-            .history
-            .applied
-            .iter()
-            .rfind(|applied| applied.target == Target::Live)
-            .map(|applied| applied.to);
-        let copied = recorded
-            .or(project.store.get("live", Digest::default())?)
-            .unwrap_or(start.digest());
-        let (from, to) = (
-            stored_artifacts(&project.store, copied)?,
-            project.suite.artifacts.clone(),
-        );
-        // What was dropped from the copy is never deleted from the live folder.
-        let from = from.without(|path| !to.files().contains_key(path));
-        if from != to {
-            match project.change(Target::Live, &from, &to, outcome, false)? {
-                Ok(applied) => done.push(applied),
-                Err(conflict) => {
-                    return refuse(
-                        common,
-                        &format!(
-                            "In the live folder, {conflict}. Merge by hand from {}.",
-                            project.suite.config.artifacts.display()
-                        ),
-                    );
-                }
-            }
-        }
-    }
+    };
     let commit = args
         .commit
-        .then(|| commit(&project, &files, outcome))
+        .then(|| commit(&project, &changes[0].files, &chosen))
         .transpose()?;
     let printed = json!({"applied": true, "outcome": outcome, "changes": done, "commit": commit});
     common.emit(&printed, || {
@@ -120,42 +83,93 @@ pub fn apply(args: Args, common: &Common) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+/// The loop with this number. By default it is the last proven one that is still waiting to be
+/// applied, and otherwise the last.
+pub fn choose(project: &Project, number: Option<usize>) -> Result<&Loop> {
+    let history = &project.journal.history;
+    if let Some(number) = number {
+        let count = history.loops.len();
+        return (history.loops.get(number.wrapping_sub(1))).with_context(|| {
+            format!("there is no loop {number}; the ledger has {count}, counted from 1")
+        });
+    }
+    let last_target = if project.suite.config.live.is_some() {
+        Target::Live
+    } else {
+        Target::Suite
+    };
+    let adopted = history
+        .applied
+        .iter()
+        .rfind(|it| it.target == last_target || it.revert);
+    let since = history
+        .loops
+        .iter()
+        .rev()
+        .take_while(|it| adopted.is_none_or(|adopted| adopted.row < it.started.row));
+    let mut proven = since.filter(|it| it.outcome() == Outcome::Proven);
+    let is_waiting = |past: &&Loop| {
+        let planned = changes_of(project, past).and_then(|changes| project.plan(&changes));
+        planned.is_ok_and(|planned| planned.is_ok_and(|planned| !planned.is_empty()))
+    };
+    proven.find(is_waiting).map_or_else(|| history.latest(), Ok)
+}
+
+/// What brings the suite's files, and then the live ones, to exactly a loop's candidate.
+fn changes_of(project: &Project, past: &Loop) -> Result<Vec<Applied>> {
+    let start = stored_artifacts(&project.store, past.start()?)?;
+    let candidate = stored_artifacts(&project.store, past.candidate()?)?;
+    let mut changes = vec![project.change(Target::Suite, &start, &candidate, past.outcome())?];
+    if project.suite.config.live.is_some() {
+        let recorded = project
+            .journal
+            .history
+            .applied
+            .iter()
+            .rfind(|it| it.target == Target::Live);
+        let copied = recorded
+            .map(|it| it.to)
+            .or(project.store.get("live", Digest::default())?);
+        let live = stored_artifacts(&project.store, copied.unwrap_or(start.digest()))?;
+        // What was dropped from the copy before the loop is never deleted from the live folder.
+        let live = live.without(|path| {
+            !start.files().contains_key(path) && !candidate.files().contains_key(path)
+        });
+        changes.push(project.change(Target::Live, &live, &candidate, past.outcome())?);
+    }
+    Ok(changes)
+}
+
 pub fn revert(_: RevertArgs, common: &Common) -> Result<Exit> {
     let mut project = Project::open(common.load()?, "revert")?;
     let last_in = |target| project.journal.history.in_force(target).last().copied();
-    let Some(in_suite) = last_in(Target::Suite) else {
+    let in_suite = last_in(Target::Suite);
+    let in_live =
+        last_in(Target::Live).filter(|live| in_suite.is_none_or(|suite| live.row > suite.row));
+    let undo = |applied: &Entry<Applied>| Applied {
+        from: applied.to,
+        to: applied.from,
+        revert: true,
+        ..applied.body.clone()
+    };
+    let changes = Vec::from_iter(in_live.into_iter().chain(in_suite).map(undo));
+    let Some(last) = changes.last() else {
         return refuse(common, "No applied result is left to revert.");
     };
-    let in_live = last_in(Target::Live).filter(|applied| applied.row > in_suite.row);
-    let changes: Vec<Applied> = in_live
-        .into_iter()
-        .chain([in_suite])
-        .map(|applied| applied.body.clone())
-        .collect();
-    let mut done = Vec::new();
-    for applied in changes {
-        let (old, new) = (
-            stored_artifacts(&project.store, applied.from)?,
-            stored_artifacts(&project.store, applied.to)?,
-        );
-        match project.change(applied.target, &new, &old, applied.outcome, true)? {
-            Ok(reverted) => done.push(reverted),
-            Err(conflict) => {
-                return refuse(
-                    common,
-                    &format!(
-                        "{conflict}. The old text is in {}.",
-                        project.store.folder(&old)?.display()
-                    ),
-                );
-            }
+    let done = match project.plan(&changes)? {
+        Ok(planned) => project.carry_out(planned)?,
+        Err(conflict) => {
+            let folder = project
+                .store
+                .folder(&stored_artifacts(&project.store, last.to)?)?;
+            return refuse(
+                common,
+                &format!("{conflict}. The old text is in {}.", folder.display()),
+            );
         }
-    }
+    };
     common.emit(&json!({"reverted": true, "changes": done}), || {
-        done.iter()
-            .map(Applied::summary)
-            .collect::<Vec<_>>()
-            .join("\n")
+        Vec::from_iter(done.iter().map(Applied::summary)).join("\n")
     })?;
     Ok(Exit::Done)
 }
@@ -168,7 +182,8 @@ fn refuse(common: &Common, reason: &str) -> Result<Exit> {
 }
 
 /// Commits to the repository that holds the instructions, and gives the commit's short name.
-fn commit(project: &Project, files: &[&str], outcome: Outcome) -> Result<String> {
+fn commit(project: &Project, files: &[String], chosen: &Loop) -> Result<String> {
+    let outcome = chosen.outcome();
     let git = |words: &[&str], paths: &[PathBuf]| -> Result<String> {
         let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
         let arguments: Vec<&str> = words
@@ -207,10 +222,7 @@ fn commit(project: &Project, files: &[&str], outcome: Outcome) -> Result<String>
     .is_empty()
     {
         let subject = format!("Apply siftloop's {outcome} edit to the instructions");
-        let body = project
-            .journal
-            .history
-            .latest()?
+        let body = chosen
             .certificates
             .last()
             .map_or("No certificate was made.".to_owned(), |certified| {

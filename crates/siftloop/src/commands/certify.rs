@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 use journal::{Outcome, Started};
+use runner::Gateway;
 use suite::cli::{Common, Exit, Spending};
-use suite::{Split, consent, versions};
+use suite::{Digest, Split, consent, versions};
 
 use crate::certificate::{beginning, certify, conclude, is_same_test};
 use crate::pool::Pool;
@@ -67,7 +68,8 @@ fn test(project: &mut Project, args: &Args) -> Result<()> {
         journal,
         ..
     } = project;
-    let mut pool = Pool::open(suite, store)?;
+    let gateway = Gateway::new(&suite.config);
+    let mut pool = Pool::open(suite, store, &gateway)?;
     pool.add_arm(&candidate)?;
     let now = Started {
         given: Some(candidate.digest()),
@@ -75,6 +77,7 @@ fn test(project: &mut Project, args: &Args) -> Result<()> {
     };
     let is_same = |last: &&journal::Loop| {
         is_same_test(&last.started, &now)
+            && (last.started.rules == journal::RULES || last.outcome() != Outcome::Unproven)
             && last.started.plan.start == now.plan.start
             && last
                 .candidate()
@@ -104,5 +107,9 @@ fn test(project: &mut Project, args: &Args) -> Result<()> {
     if same.is_none() {
         journal.record(&now)?;
     }
-    certify(&mut pool, journal, &now.plan, Default::default())
+    let current = journal.history.latest()?;
+    let work = Digest::of_json(&(current.started.hash, current.certificates.len()));
+    gateway.meter().store_as(store, work, 0)?;
+    certify(&mut pool, journal, &now.plan, Default::default())?;
+    gateway.meter().finish()
 }

@@ -7,11 +7,14 @@ use askama::Template;
 use driver::Spent;
 use gate::{Micro, Regression, Sample, Standing};
 use report::markdown::text;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use suite::cli::{Common, Exit, Spending, printable};
-use suite::{Artifacts, Suite, atomic, versions};
+use suite::{Artifacts, Digest, Lock, Suite, atomic, versions};
 
 use crate::arena::Arena;
+use crate::certificate::beginning;
+use crate::reach;
 use crate::tables::{cost, points, table};
 
 /// How many cases a summary lists.
@@ -65,6 +68,18 @@ struct Junit {
     skipped: bool,
 }
 
+/// How a test of two arms last ended.
+#[derive(Serialize, Deserialize)]
+struct Ended {
+    looks: u32,
+    regression: Regression,
+    sample: Sample,
+}
+
+impl Ended {
+    const SHELF: &str = "regressions";
+}
+
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let suite = args.spending.load(common)?;
     let base = versions::read(&suite, &args.against)?;
@@ -113,6 +128,8 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         "detectable_drop": regression.detectable.map(Micro::value),
         "complaints": regression.complaints,
         "pairs": regression.pairs,
+        "train_pairs": sample.train_pairs.len(),
+        "missing": {"start": sample.missing()[0], "candidate": sample.missing()[1]},
         "runs": spent.runs,
         "usd": spent.micro_usd as f64 / 1e6,
     });
@@ -136,8 +153,31 @@ fn test(
     } else {
         driver::REGRESS_RUNS
     };
+    let pool = &mut arena.pools[0];
+    let started = beginning(pool, base, Lock::of(&suite.cases).digest())?;
+    // Runs are shared only by tests of the same two arms, so neither arm's are older than the other's.
+    pool.test = Digest::of_json(&(base.digest(), suite.artifacts.digest()));
+    let id = Digest::of_json(&(pool.test, started.setup, started.lock, journal::RULES));
+    let reachable = reach::train_cases(pool, base)?;
+    let earlier: Option<Ended> = store.get(Ended::SHELF, id)?;
+    let looks = earlier.as_ref().map_or(0, |it| it.looks) + 1;
+    // A failure stands, since trying again until the gate passes would pass anything.
+    if let Some(earlier) =
+        earlier.filter(|it| it.regression.outcome == Standing::Worse && !started.plan.noise_free)
+    {
+        return Ok((earlier.regression, earlier.sample, Spent::default()));
+    }
     let plan = arena.plan(base, runs, spending)?;
-    driver::regress(&mut arena, &plan, &working)
+    let (regression, sample, spent) =
+        driver::regress(&mut arena, &plan, &working, &reachable, looks)?;
+    let ended = Ended {
+        looks,
+        regression,
+        sample,
+    };
+    store.put(Ended::SHELF, id, &ended)?;
+    arena.finish()?;
+    Ok((ended.regression, ended.sample, spent))
 }
 
 fn summary(
@@ -186,7 +226,12 @@ fn summary(
 }
 
 fn largest_drops(suite: &Suite, sample: &Sample, escape: fn(&str) -> String) -> Vec<Vec<String>> {
-    let mut pairs: Vec<_> = sample.pairs.iter().chain(&sample.guard_pairs).collect();
+    let mut pairs: Vec<_> = sample
+        .pairs
+        .iter()
+        .chain(&sample.guard_pairs)
+        .chain(&sample.train_pairs)
+        .collect();
     pairs.sort_by_key(|pair| pair.case);
     let mut cases = Vec::new();
     for pairs in pairs.chunk_by(|a, b| a.case == b.case) {

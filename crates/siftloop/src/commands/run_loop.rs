@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use driver::{Finished, Job, Plan, Runs, Stage, Stop};
 use journal::{Loop, Resumed, Searched, Started};
 use rewriter::Rewriter;
-use runner::RunLimits;
+use runner::{Gateway, RunLimits};
 use suite::cli::{Common, Exit, Spending};
 use suite::{AgentKind, Artifacts, Split, Store, consent};
 
@@ -55,8 +55,9 @@ fn improve(project: &mut Project, args: &Args) -> Result<()> {
         journal,
         ..
     } = project;
-    let rewriter = Rewriter::open(suite, store)?;
-    let mut pool = Pool::open(suite, store)?;
+    let gateway = Gateway::new(&suite.config);
+    let rewriter = Rewriter::open(suite, store, &gateway)?;
+    let mut pool = Pool::open(suite, store, &gateway)?;
     let mut started = beginning(&mut pool, &suite.artifacts, lock)?;
     started.plan.propose_only = args.propose;
     if suite.config.agent.kind == AgentKind::Baseline {
@@ -90,9 +91,15 @@ fn improve(project: &mut Project, args: &Args) -> Result<()> {
         },
         None => started.plan.clone(),
     };
-    let begin = |journal: &mut Journal| match &resumed {
-        Some(resumed) => journal.record(resumed),
-        None => journal.record(&started),
+    let begin = |journal: &mut Journal| {
+        match &resumed {
+            Some(resumed) => journal.record(resumed)?,
+            None => journal.record(&started)?,
+        };
+        let current = journal.history.latest()?;
+        gateway
+            .meter()
+            .store_as(store, current.started.hash, current.spent().micro_usd)
     };
     agree(&mut pool, &plan, &rewriter, args.spending.yes, || {
         begin(journal)
@@ -116,7 +123,7 @@ fn improve(project: &mut Project, args: &Args) -> Result<()> {
         let spent = current.spent();
         certify(&mut pool, journal, &plan, spent)?;
     }
-    Ok(())
+    gateway.meter().finish()
 }
 
 /// A loop goes on only under the same test and from the same files, or with its result already applied.
@@ -129,6 +136,7 @@ fn can_resume(last: &Loop, now: &Started, working: &Artifacts, store: &Store) ->
             .is_ok_and(|found| found.is_some())
     });
     last.ended.is_none()
+        && last.started.rules == journal::RULES
         && last.started.given.is_none()
         && last.started.plan.propose_only == now.plan.propose_only
         && is_same_test(&last.started, now)
@@ -189,6 +197,13 @@ fn agree(
         ),
     )?;
     begin()?;
+    if plan
+        .budget
+        .runs
+        .is_some_and(|cap| pool.metered().runs >= cap)
+    {
+        return Ok(());
+    }
     pool.launch(&Job {
         stage: Stage::Search,
         arm: plan.start.clone(),
@@ -197,6 +212,7 @@ fn agree(
     })?;
     match pool.wait()?.1 {
         Finished::Scored(measure) => measures.push(measure),
+        Finished::CutOff { .. } => return Ok(()),
         Finished::Missing { reason, .. } => {
             bail!(pool.outage(format!("the pilot run failed: {reason}")))
         }

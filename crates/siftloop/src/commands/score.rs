@@ -194,7 +194,7 @@ pub fn stored_scores(suite: &Suite, store: &Store) -> Result<Vec<Score>> {
     // A fingerprint takes the agent's program, which imported traces can be blamed without.
     if has_made {
         let runner = Runner::offline(suite, store)?;
-        runs.extend(current_runs(suite, store, &runner, arm, Purpose::Search)?);
+        runs.extend(current_runs(store, &runner, arm, Purpose::Search)?);
     }
     let scorer = Scorer::open(suite, store)?;
     let score = |run: Run| {

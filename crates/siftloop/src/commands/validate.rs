@@ -16,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
-    let suite = common.load()?;
+    let suite = suite::Suite::load(&common.suite)?;
     let store = suite.store()?;
     let broken_checks = runner::validate(&suite, &store)?.into_iter();
     let mut findings: Vec<_> = broken_checks
@@ -38,6 +38,12 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             format!("{change} since the lock; if that is meant, run `siftloop lock --reason WHY`"),
         )
     }));
+    findings.extend(
+        suite
+            .warnings
+            .iter()
+            .map(|warning| Finding::new(Level::Warning, None, warning.clone())),
+    );
     findings.sort_by_key(|finding| finding.level);
 
     let count = |level: Level| {

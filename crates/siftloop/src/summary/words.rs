@@ -109,12 +109,16 @@ fn scores(summary: &Summary) -> Vec<String> {
 
 fn verdict(summary: &Summary) -> Vec<String> {
     let outcome = summary.outcome.to_string().to_uppercase();
+    let tested = match (summary.cases_tested, summary.held_out_cases) {
+        (tested, all) if tested < all => format!("{tested} of {all}"),
+        (tested, _) => tested.to_string(),
+    };
     let mut lines = vec![
         match (summary.gain.zip(summary.interval), summary.outcome) {
             (Some((gain, interval)), _) => format!(
                 "{outcome}: {:+.1} points on {} held-out cases (95% interval {}): {}.",
                 gain * 100.0,
-                summary.held_out_cases,
+                tested,
                 points(interval),
                 summary.reason
             ),
@@ -124,6 +128,13 @@ fn verdict(summary: &Summary) -> Vec<String> {
             (None, _) => format!("{outcome}: no held-out pair was run; {}.", summary.reason),
         },
     ];
+    if let super::Missing { start, candidate } = summary.missing
+        && start + candidate > 0
+    {
+        lines.push(format!(
+            "Runs that went missing: {start} of the start's, and {candidate} of the candidate's."
+        ));
+    }
     if let Some(interval) = summary.group_interval {
         let reading = if interval[0] > 0.0 {
             "so the gain should carry over"
@@ -146,7 +157,7 @@ fn verdict(summary: &Summary) -> Vec<String> {
     }
     if summary.held_out_uses > 0 {
         lines.push(format!(
-            "These held-out cases have tested {} candidate(s), at an error rate of {:.1}% in all.",
+            "These held-out cases have been used for {} test(s), at an error rate of {:.1}% in all.",
             summary.held_out_uses,
             summary.error_rate_spent * 100.0
         ));
@@ -191,9 +202,15 @@ fn next_steps(summary: &Summary, suite: &Suite) -> Vec<String> {
                 (None, 0) => "`siftloop certify` tests it on the held-out cases.".to_owned(),
                 (None, _) => "More runs on these cases are unlikely to prove it; more held-out cases might.".to_owned(),
             };
-            vec![format!("The result is saved in {saved}; `siftloop apply` adopts it, marked as unproven."), proof]
+            vec![format!("The result is saved in {saved}; `{}` adopts it, marked as unproven.", summary.apply_command), proof]
         }
     };
+    if summary.apply_command.contains("--loop") {
+        steps.push(
+            "An earlier loop's proven result is still waiting; `siftloop apply` adopts that."
+                .to_owned(),
+        );
+    }
     if let Some(live) = suite.config.live.as_ref().filter(|_| summary.applied) {
         steps.push(format!(
             "`siftloop apply` copies them to {}.",

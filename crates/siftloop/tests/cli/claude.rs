@@ -124,6 +124,9 @@ fn an_edit_that_helps_is_kept_proven_and_applied() {
         (&json!("proven"), &json!(1)),
         "{summary}"
     );
+    // Its held-out cases make fewer than ten groups.
+    assert_eq!(summary["applied"], false);
+    example.siftloop("apply", 0);
     assert!(example.read(INSTRUCTIONS).contains(GOOD_RULE));
     example.siftloop("ledger verify --replay", 0);
     assert!(!example.read("ledger/ledger.jsonl").contains(API_KEY));

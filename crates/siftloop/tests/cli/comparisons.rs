@@ -65,9 +65,9 @@ fn a_harmful_edit_exits_1_against_a_revision_and_writes_its_reports() {
 }
 
 #[test]
-fn a_harmless_edit_passes_and_the_base_is_not_run_again() {
+fn a_harmless_edit_passes_on_fresh_runs_of_both_arms() {
     let quiz = quiz(false);
-    for (text, runs) in [("Be brief.", 24), ("Be calm.", 12)] {
+    for (text, runs) in [("Be brief.", 48), ("Be calm.", 48), ("Be calm.", 0)] {
         quiz.write("instructions/CLAUDE.md", &format!("{GOOD}{text}\n"));
         let answer = quiz.json("regress --against old");
         assert_eq!(

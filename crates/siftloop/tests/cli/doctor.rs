@@ -135,3 +135,51 @@ fn gc_removes_what_nothing_needs_and_keeps_every_run() {
         "hi\n"
     );
 }
+
+#[test]
+fn a_companys_certificate_is_trusted_once_it_is_named() {
+    use std::io::BufRead;
+    let home = suite("", "Be brief.\n");
+    let openssl = |words: &str| {
+        let mut command = testkit::command("openssl", home.path());
+        command
+            .args(words.split(' '))
+            .stdout(std::process::Stdio::piped());
+        command
+    };
+    let made = openssl(
+        "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE",
+    );
+    assert!({ made }.output().unwrap().status.success());
+    let mut server = openssl("s_server -www -accept 127.0.0.1:0 -key key.pem -cert cert.pem")
+        .spawn()
+        .unwrap();
+    let mut lines = std::io::BufReader::new(server.stdout.take().unwrap()).lines();
+    let address = lines
+        .find_map(|line| Some(line.ok()?.strip_prefix("ACCEPT ")?.to_owned()))
+        .unwrap();
+    let agent = format!("{{kind: openai, model: m, base_url: 'https://{address}'}}");
+    testkit::write(
+        home.path(),
+        "siftloop.yaml",
+        &format!("artifacts: agent\ncases: cases.jsonl\nkeys: keys\nagent: {agent}\n"),
+    );
+
+    let untrusted = gaps(home.path());
+    let trusted = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"].map(|name| {
+        let mut command = testkit::command(env!("CARGO_BIN_EXE_siftloop"), home.path());
+        command
+            .arg("doctor")
+            .env(name, "cert.pem")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    });
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert!(
+        untrusted.concat().contains("NODE_EXTRA_CA_CERTS"),
+        "{untrusted:?}"
+    );
+    assert_eq!(trusted, [true, true]);
+}

@@ -110,7 +110,7 @@ fn a_third_is_held_out_by_verdict_and_group_and_the_lock_keeps_it_there() {
                 &format!(r#"{{"verdict": "{}"}}"#, suite::Verdict::ALL[index / 2 % 3]),
             );
             format!(
-                "{{\"id\": \"c{index}\", \"prompt\": \"p\", \"group\": \"g{}\"}}\n",
+                "{{\"id\": \"c{index}\", \"prompt\": \"p{index}\", \"group\": \"g{}\"}}\n",
                 index / 2
             )
         };

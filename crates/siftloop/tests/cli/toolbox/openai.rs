@@ -86,7 +86,7 @@ fn skills_typed_tools_and_the_shell_leave_the_usual_trace_and_mistakes_can_be_me
     });
     let lab = suite(
         &server,
-        "api_key_env: MODEL_KEY, settings: {temperature: 0.2}",
+        "api_key_env: MODEL_KEY, paid: false, settings: {temperature: 0.2}",
         1,
     );
     let with_key = |arguments| {
@@ -207,7 +207,7 @@ fn a_paid_server_needs_its_prices_and_is_charged_by_them() {
     let server = Server::start(|request| call(request, "list_evidence", "{}"));
     assert_holds(
         suite(&server, "paid: true", 1).refused("run --max-usd 1 --yes"),
-        "usd_per_million_tokens",
+        "prices: {small:",
     );
     assert!(server.requests().is_empty());
     let lab = suite(

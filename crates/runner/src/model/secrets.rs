@@ -2,16 +2,15 @@
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use suite::Config;
+use suite::config::names_credential;
 
-use super::account::{CLAUDE_VARIABLES, variable};
+use super::account::CLAUDE_VARIABLES;
+use crate::http::variable;
 
 const MASK: &str = "[credential]";
 /// A shorter value is no real credential, and masking it would spoil ordinary text.
 const SHORTEST: usize = 8;
-/// What marks a variable of `sandbox.env` as a credential.
-const TELLING: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASS", "CREDENTIAL", "AUTH"];
-
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Secrets {
     names: Vec<String>,
     /// None if no credential is set.
@@ -20,18 +19,20 @@ pub(crate) struct Secrets {
 
 impl Secrets {
     pub fn of(config: &Config) -> Self {
-        let is_telling = |name: &&String| {
-            TELLING
-                .iter()
-                .any(|word| name.to_uppercase().contains(word))
-        };
         let mut names: Vec<String> = CLAUDE_VARIABLES.map(Into::into).into();
         names.extend(
             config
                 .roles()
                 .filter_map(|(_, spec)| spec.api_key_env.clone()),
         );
-        names.extend(config.sandbox.env.iter().filter(is_telling).cloned());
+        names.extend(
+            config
+                .sandbox
+                .env
+                .iter()
+                .filter(|name| names_credential(name))
+                .cloned(),
+        );
         let values: Vec<_> = names
             .iter()
             .filter_map(|name| variable(name))

@@ -1,34 +1,18 @@
 //! A model's endpoint, and the credential that pays for it.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use suite::config::is_loopback;
 use suite::{AgentKind, AgentSpec};
-use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::http::HeaderMap;
+
+use crate::http::{self, variable};
 
 const SUBSCRIPTION: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 const API_KEY: &str = "ANTHROPIC_API_KEY";
 /// In the order in which Claude Code itself prefers them.
 pub(super) const CLAUDE_VARIABLES: [&str; 3] = ["ANTHROPIC_AUTH_TOKEN", API_KEY, SUBSCRIPTION];
-
-pub(super) fn variable(name: &str) -> Option<String> {
-    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
-}
-
-/// Mozilla's, unless `SSL_CERT_FILE` names others, as it does behind a company's proxy.
-fn root_certificates() -> RootCerts {
-    let Some(file) = variable("SSL_CERT_FILE") else {
-        return RootCerts::WebPki;
-    };
-    let bundle = std::fs::read(file).unwrap_or_default();
-    let certificates = parse_pem(&bundle).filter_map(|item| match item {
-        Ok(PemItem::Certificate(certificate)) => Some(certificate),
-        _ => None,
-    });
-    certificates.into()
-}
 
 #[derive(Clone)]
 pub(crate) struct Account {
@@ -65,26 +49,31 @@ impl Account {
         variable(self.source.as_ref()?)
     }
 
-    pub fn client(&self) -> &'static ureq::Agent {
-        fn client(proxy: Option<ureq::Proxy>) -> ureq::Agent {
-            // A redirect would take the credential to a host that the user did not name.
-            let config = ureq::Agent::config_builder()
-                .http_status_as_error(false)
-                .accept_encoding("identity")
-                .max_redirects(0);
-            config
-                .proxy(proxy)
-                .tls_config(TlsConfig::builder().root_certs(root_certificates()).build())
-                .timeout_connect(Some(Duration::from_secs(30)))
-                .build()
-                .into()
-        }
-        static NEAR: LazyLock<ureq::Agent> = LazyLock::new(|| client(None));
-        static FAR: LazyLock<ureq::Agent> = LazyLock::new(|| client(ureq::Proxy::try_from_env()));
-        if is_loopback(&self.base_url) {
-            &NEAR
-        } else {
-            &FAR
+    /// Those of `ANTHROPIC_CUSTOM_HEADERS`, which a gateway may need. They stay out of the sandbox.
+    pub(super) fn custom_headers(&self) -> HeaderMap {
+        let lines = variable("ANTHROPIC_CUSTOM_HEADERS").filter(|_| self.kind == AgentKind::Claude);
+        let header = |line: &str| {
+            let (name, value) = line.split_once(':')?;
+            Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
+        };
+        lines
+            .unwrap_or_default()
+            .lines()
+            .filter_map(header)
+            .collect()
+    }
+
+    /// Shakes hands with the endpoint, without the credential, and fails if its certificate is not
+    /// trusted. Being offline is no fault of the set-up.
+    pub fn require_trusted(&self) -> Result<()> {
+        let client = http::client(&self.base_url, Some(Duration::from_secs(5)))?;
+        let tried = self
+            .base_url
+            .starts_with("https")
+            .then(|| client.head(&self.base_url).call());
+        match tried.and_then(|tried| http::certificate_fault(&tried.err()?)) {
+            Some(cause) => anyhow::bail!("the model, at {}, cannot be used: {cause}", self.place()),
+            None => Ok(()),
         }
     }
 
@@ -116,7 +105,7 @@ impl Account {
     }
 
     /// The variable in which the program expects its credential. It decides how the CLI signs in.
-    pub(super) fn expected_in(&self) -> Option<&str> {
+    pub fn expected_in(&self) -> Option<&str> {
         let source = self.source.as_deref()?;
         Some(match self.kind {
             AgentKind::Claude if self.is_subscription() => SUBSCRIPTION,
