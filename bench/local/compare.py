@@ -130,8 +130,8 @@ def main() -> None:
     parser.add_argument("proposer", type=Path)
     parser.add_argument("--size", choices=["1.7B", "360M", "135M"], default="1.7B")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
-    parser.add_argument("--minibatch", type=int, default=24, help="GEPA's")
-    parser.add_argument("--validation", type=int, default=96, help="GEPA's cases to select on")
+    parser.add_argument("--minibatch", type=int, default=16, help="GEPA's")
+    parser.add_argument("--validation", type=int, default=64, help="GEPA's cases to select on")
     parser.add_argument("--resume", action="store_true", help="keep the loops that have ended")
     options = parser.parse_args()
 

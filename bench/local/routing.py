@@ -37,8 +37,8 @@ SETTINGS = {
     "max_tokens": 12,
     "grammar": 'root ::= "Topic: " (' + " | ".join(f'"{topic}"' for topic in TOPICS) + ")",
 }
-TRAIN, HELD_OUT, FURTHER = 96, 160, 200
-RUNS = 800
+TRAIN, HELD_OUT, FURTHER = 64, 88, 200
+RUNS = 500
 
 
 @dataclass(frozen=True)

@@ -68,11 +68,12 @@ def install() -> Path:
 
 
 def fetch(size: str) -> Path:
-    model = TOOLS / f"models/SmolLM2-{size}-Instruct.gguf"
+    name = f"SmolLM2-{size}-Instruct"
+    model = TOOLS / f"models/{name}.Q4_0.gguf"
     if not model.exists():
-        say(f"Downloading {model.stem}, and converting it to 8 bits.")
+        say(f"Downloading {name}, and converting it to 4 bits.")
         model.parent.mkdir(exist_ok=True)
-        subprocess.check_call([PYTHON / "python", HERE / "smollm_gguf.py", model.stem, model])
+        subprocess.check_call([PYTHON / "python", HERE / "smollm_gguf.py", name, model])
     return model
 
 

@@ -1,4 +1,4 @@
-"""Downloads a SmolLM2 model from its publisher, and writes it as an 8-bit GGUF file.
+"""Downloads a SmolLM2 model from its publisher, and writes it as a 4-bit GGUF file.
 
 llama.cpp's own converter needs PyTorch, and is not in its conda package.
 """
@@ -58,7 +58,8 @@ def convert(folder: Path, target: Path) -> None:
             if name.endswith(("q_proj.weight", "k_proj.weight")):
                 weights = interleave(weights, heads if "q_proj" in name else shared_heads)
             kinds = gguf.GGMLQuantizationType
-            kind = kinds.Q8_0 if weights.ndim == 2 else kinds.F32
+            # Four bits halve the time of a run. The embeddings also give the output, and keep eight.
+            kind = kinds.Q8_0 if "embed" in name else kinds.Q4_0 if weights.ndim == 2 else kinds.F32
             own_name = names.get_name(name, try_suffixes=[".weight"])
             writer.add_tensor(own_name, gguf.quantize(weights, kind), raw_dtype=kind)
     writer.write_header_to_file()
