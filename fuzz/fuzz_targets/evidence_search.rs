@@ -3,7 +3,7 @@
 #![no_main]
 
 use evidence::Needles;
-use indicators::{Ioc, IocType};
+use evidence::indicators::{Ioc, IocType};
 
 libfuzzer_sys::fuzz_target!(|input: (&str, &[u8])| {
     let (value, text) = input;

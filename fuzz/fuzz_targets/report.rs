@@ -2,11 +2,11 @@
 
 #![no_main]
 
-use indicators::{Ioc, IocType};
+use evidence::indicators::{Ioc, IocType};
 
 libfuzzer_sys::fuzz_target!(|input: (&str, &str)| {
     let (name, text) = input;
-    let report = scorer::Report::read(text, &[Ioc::new(IocType::User, name)]);
+    let report = pack::grader::Report::read(text, &[Ioc::new(IocType::User, name)]);
     for statement in report.statements {
         assert!(statement.origin.passage < report.passages.len());
         assert!(statement.ioc.same(&statement.ioc));

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result};
-use driver::{Ask, Budget, Finished, Goal, Job, Lab, Lap, Plan, Proposal, Runs, Stage, Stored};
 use gate::random::draw;
 use gate::{Case, Measure, Micro};
+use orchestrator::driver::{
+    Ask, Caps, Finished, Goal, Lab, Lap, Plan, PlannedRun, Proposal, Runs, Stage, Stored,
+};
 
 use crate::{Edit, Kind, World};
 
@@ -21,7 +23,7 @@ pub struct Simulated {
     pub laps: Vec<Lap>,
     /// The share of runs that score nothing, on every arm but the first.
     pub spoiled: f64,
-    in_flight: Vec<Job>,
+    in_flight: Vec<PlannedRun>,
     finished: u64,
     /// By skill, the edits that have failed since one was kept.
     failures: HashMap<usize, i32>,
@@ -52,9 +54,9 @@ impl Simulated {
             cases: (0..cases).map(case).collect(),
             start: "0".to_owned(),
             noise_free: self.world.kind == Kind::NoNoise,
-            budget: Budget {
+            budget: Caps {
                 runs: Some(runs),
-                ..Budget::default()
+                ..Caps::default()
             },
             jobs,
             seed: self.world.seed as u32,
@@ -95,12 +97,12 @@ impl Runs for Simulated {
         Ok(Vec::new())
     }
 
-    fn launch(&mut self, job: &Job) -> Result<()> {
+    fn launch(&mut self, job: &PlannedRun) -> Result<()> {
         self.in_flight.push(job.clone());
         Ok(())
     }
 
-    fn wait(&mut self) -> Result<(Job, Finished)> {
+    fn wait(&mut self) -> Result<(PlannedRun, Finished)> {
         self.finished += 1;
         let next = draw(self.world.seed, self.finished) as usize % self.in_flight.len();
         let job = self.in_flight.swap_remove(next);
@@ -111,7 +113,11 @@ impl Runs for Simulated {
         let loads = self.world.loads(job.case);
         let measure = Measure {
             score: Micro::of(if is_spoiled { 0.0 } else { run.score }),
-            fabrications: run.fabricated.into(),
+            faults: run
+                .fabricated
+                .then_some(("fabrications", 1))
+                .into_iter()
+                .collect(),
             skills: Some(loads.iter().map(usize::to_string).collect()),
             ..Measure::default()
         };
@@ -139,7 +145,7 @@ impl Lab for Simulated {
         };
         self.blamed = skill;
         self.arms.push(edits);
-        Ok(Proposal::Edit(driver::Edit {
+        Ok(Proposal::Edit(orchestrator::driver::Edit {
             quoted: Vec::new(),
             arm: (self.arms.len() - 1).to_string(),
             growth,

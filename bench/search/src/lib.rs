@@ -5,8 +5,8 @@ mod lab;
 mod world;
 
 use anyhow::Result;
-use driver::Claim;
 use gate::{Change, Measure, Micro, Observation, Outcome, Pool, Regression, Room, Slot};
+use orchestrator::driver::Claim;
 use serde::Serialize;
 
 pub use lab::Simulated;
@@ -33,7 +33,7 @@ pub struct Ending {
 pub fn close_loop(world: World, cases: usize, runs: u32, jobs: usize) -> Result<Ending> {
     let mut lab = Simulated::new(world);
     let plan = lab.plan(cases, runs, jobs);
-    let search = driver::search(&mut lab, &plan, &[])?;
+    let search = orchestrator::driver::search(&mut lab, &plan, &[])?;
     let edits = lab.edits(&search.candidate)?;
     let mut result = Ending {
         gain: world.true_gain(edits),
@@ -52,7 +52,7 @@ pub fn close_loop(world: World, cases: usize, runs: u32, jobs: usize) -> Result<
             spent: search.spent,
             earlier: None,
         };
-        let certificate = driver::certify(&mut lab, &plan, &claim)?;
+        let certificate = orchestrator::driver::certify(&mut lab, &plan, &claim)?;
         let estimate = certificate.finding.estimate;
         result.outcome = Some(certificate.finding.outcome);
         result.interval = estimate.map(|it| it.interval.map(gate::Micro::value));
@@ -65,12 +65,12 @@ pub fn close_loop(world: World, cases: usize, runs: u32, jobs: usize) -> Result<
 /// The regression gate at its default budget, on a change that truly loses `drop` of score.
 pub fn regress(world: World, cases: usize, drop: f64, jobs: usize) -> Result<Regression> {
     let mut lab = Simulated::new(world);
-    let plan = lab.plan(cases, driver::REGRESS_RUNS, jobs);
+    let plan = lab.plan(cases, orchestrator::driver::REGRESS_RUNS, jobs);
     let held_out = (0..cases).filter(|case| World::is_held_out(*case));
     let scores: Vec<f64> = held_out.map(|case| world.expected(&[], case)).collect();
     lab.arms.push(Vec::new());
     lab.spoiled = drop * scores.len() as f64 / scores.iter().sum::<f64>();
-    Ok(driver::regress(
+    Ok(orchestrator::driver::regress(
         &mut lab,
         &plan,
         "1",

@@ -1,10 +1,9 @@
 //! Clusters the train failures, and names the one artifact and section to edit next.
 //!
 //! `blame` and `trim` are pure. They know scores, named failures and artifacts, and nothing of the
-//! field in which the agent works. `observe` and `cli` do the reading.
+//! field in which the agent works. `observe` does the reading.
 
 mod blame;
-pub mod cli;
 mod cluster;
 pub mod observe;
 mod suspects;

@@ -71,8 +71,8 @@ impl Pool {
                 }
             };
             let strata: Vec<Stratum<'_>> = by_case.iter().enumerate().map(split).collect();
-            let [first, second] = Guard::COUNTS.map(|guard| guard.alarm(&strata).firm_z);
-            (position, first.max(second))
+            let alarms = Guard::faults(&strata).map(|guard| guard.alarm(&strata).firm_z);
+            (position, alarms.fold(0.0, f64::max))
         };
         let alarms = (1..self.lineage.len()).map(alarm_at);
         let (position, z) = alarms.min_by(|a, b| b.1.total_cmp(&a.1))?;

@@ -3,21 +3,11 @@
 use crate::betting::Bets;
 use crate::guard::Guard;
 use crate::paired::case_gain;
-use crate::{ALPHA, Finding, Micro, Outcome, Paired, SignFlips};
-
-/// A firm alarm that drops the candidate, and one that only withholds the proof.
-const WORSE_Z: f64 = 2.3;
-const WORSE_PART_Z: f64 = 2.6;
-const DOUBT_Z: f64 = 1.4;
-const DOUBT_PART_Z: f64 = 2.0;
-/// Without noise, false accusations in three more groups are a worse guard.
-const ACCUSATION_P: f64 = 0.13;
-/// A guard that is suspect, but in no real doubt, keeps a test running for this many pairs.
-const MAX_SUSPECT_PAIRS: usize = 80;
+use crate::{ALPHA, Micro, Outcome, Paired, SignFlips, TestResult};
 
 impl Paired<'_> {
     /// The finding for the k-th different candidate on these cases.
-    pub fn certificate(&self, attempt: u32) -> Finding {
+    pub fn certificate(&self, attempt: u32) -> TestResult {
         let alpha = alpha(attempt);
         let (above, below) = self.p_values();
         let worse_guards = self.worse_guards();
@@ -81,7 +71,7 @@ impl Paired<'_> {
                 .is_none_or(|it| it.bets.mean() > 0.0))
         .then(|| self.bets.prospect(self.gain(), alpha).pairs(0.8))
         .flatten();
-        Finding {
+        TestResult {
             outcome,
             reason,
             alpha: Micro::of(alpha),
@@ -104,10 +94,10 @@ impl Paired<'_> {
                 || (is_clear
                     && self.holds_despite_misses(alpha)
                     && self.doubts().is_empty()
-                    && (self.pairs() >= MAX_SUSPECT_PAIRS || !self.has_suspect_guard())))
+                    && (self.pairs() >= self.tuning.suspect_pairs || !self.has_suspect_guard())))
     }
 
-    /// Whether even a hopeful reading of the pairs so far leaves these many more little chance.
+    /// Whether even an optimistic reading of the pairs so far leaves these many more little chance.
     pub fn is_futile(&self, attempt: u32, more_pairs: usize) -> bool {
         let alpha = alpha(attempt);
         // Whichever reading of the missing runs is further from a proof.
@@ -161,17 +151,18 @@ impl Paired<'_> {
 
     fn worse_guards(&self) -> Vec<String> {
         if !self.noise_free {
-            return self.complaints(|guard| match guard {
-                Guard::Part(_) => WORSE_PART_Z,
-                _ => WORSE_Z,
-            });
+            return self.complaints(self.tuning.worse);
         }
         let is_worse = |guard: &Guard<'_>| {
             let p_value = || self.flips(|stratum| guard.rise(stratum)).p_above();
             guard.total_rise(&self.all) > 0.0
                 && match guard {
-                    Guard::Fabrications | Guard::Case(_) => true,
-                    Guard::FalseAccusations => p_value() <= ACCUSATION_P,
+                    Guard::Fault(name)
+                        if self.tuning.tolerated_faults.iter().any(|it| it == name) =>
+                    {
+                        p_value() <= self.tuning.tolerated_p.value()
+                    }
+                    Guard::Fault(_) | Guard::Case(_) => true,
                     Guard::Part(_) => p_value() <= ALPHA,
                 }
         };
@@ -182,21 +173,26 @@ impl Paired<'_> {
     }
 
     fn doubts(&self) -> Vec<String> {
-        self.complaints(|guard| match guard {
-            _ if self.noise_free => f64::INFINITY,
-            Guard::Part(_) => DOUBT_PART_Z,
-            _ => DOUBT_Z,
-        })
+        if self.noise_free {
+            Vec::new()
+        } else {
+            self.complaints(self.tuning.doubtful)
+        }
     }
 
     /// A rise too small for the test over groups is still a fact about these cases.
     fn caveat(&self) -> String {
-        let rise = Guard::FalseAccusations.total_rise(&self.all);
-        if self.noise_free && rise > 0.0 {
-            format!("; {rise} more false accusation(s), too few to tell from chance")
-        } else {
-            ", and no guard is worse".to_owned()
-        }
+        let rise = |name: &String| {
+            let rise = Guard::Fault(name).total_rise(&self.all);
+            (self.noise_free && rise > 0.0).then(|| {
+                format!(
+                    "; {} rose by {rise}, too few to tell from chance",
+                    name.replace('_', " ")
+                )
+            })
+        };
+        let mut rises = self.tuning.tolerated_faults.iter().filter_map(rise);
+        rises.next().unwrap_or(", and no guard is worse".to_owned())
     }
 }
 

@@ -50,7 +50,7 @@ pub(crate) fn decide(pool: &Pool, room: &Room) -> Decision {
         return revert(&complaint);
     }
     let is_higher = score_change(&done) > ROUNDING * changed(&done);
-    let is_cleaner = Guard::COUNTS.iter().any(|it| it.total_rise(&done) < 0.0);
+    let is_cleaner = Guard::faults(&done).any(|it| it.total_rise(&done) < 0.0);
     let is_shorter = arm.change.shorten && arm.change.growth < 0;
     if !(is_higher || is_cleaner || is_shorter) {
         return revert("nothing is better, and a tie reverts");

@@ -6,8 +6,8 @@ use crate::{Case, Measure, Micro};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Guard<'a> {
-    Fabrications,
-    FalseAccusations,
+    /// A counted fault, by name.
+    Fault(&'a str),
     Part(&'a str),
     Case(usize),
 }
@@ -31,7 +31,15 @@ pub(crate) struct Alarm {
 }
 
 impl<'a> Guard<'a> {
-    pub const COUNTS: [Self; 2] = [Self::Fabrications, Self::FalseAccusations];
+    /// One for each fault that occurs in these runs.
+    pub fn faults(strata: &[Stratum<'a>]) -> impl Iterator<Item = Self> + use<'a> {
+        let runs = strata
+            .iter()
+            .flat_map(|it| it.before.iter().chain(&it.after));
+        BTreeSet::from_iter(runs.flat_map(|run| run.faults.names()))
+            .into_iter()
+            .map(Self::Fault)
+    }
 
     /// The guards that these runs bear on.
     pub fn all(cases: &[Case], strata: &[Stratum<'a>]) -> Vec<Self> {
@@ -47,21 +55,19 @@ impl<'a> Guard<'a> {
             parts.clear();
         }
         let guarded = strata.iter().filter(|it| cases[it.case].guard);
-        Self::COUNTS
-            .into_iter()
+        Self::faults(strata)
             .chain(parts.into_iter().map(Self::Part))
             .chain(guarded.map(|it| Self::Case(it.case)))
             .collect()
     }
 
     pub fn is_count(self) -> bool {
-        Self::COUNTS.contains(&self)
+        matches!(self, Self::Fault(_))
     }
 
     pub fn complaint(self, cases: &[Case]) -> String {
         match self {
-            Self::Fabrications => "fabrications rose".to_owned(),
-            Self::FalseAccusations => "false accusations rose".to_owned(),
+            Self::Fault(name) => format!("{} rose", name.replace('_', " ")),
             Self::Part(part) => format!("the `{part}` part of the score fell"),
             Self::Case(case) => format!("guard case {} got worse", cases[case].id),
         }
@@ -70,8 +76,7 @@ impl<'a> Guard<'a> {
     /// How bad a run is. The values are whole numbers, so their sums are exact.
     fn harm(self, run: &Measure) -> f64 {
         match self {
-            Self::Fabrications => f64::from(run.fabrications),
-            Self::FalseAccusations => f64::from(run.false_accusations),
+            Self::Fault(name) => f64::from(run.faults.count(name)),
             Self::Case(_) => -f64::from(run.score.0),
             // A part goes unscored when there was nothing to find and nothing was claimed. In a
             // run that earned nothing, it may as well be that nothing was reported.
@@ -87,7 +92,7 @@ impl<'a> Guard<'a> {
                 Self::Case(case) => case == stratum.case,
                 Self::Part(part) => (stratum.before.iter().chain(&stratum.after))
                     .any(|run| run.parts.contains_key(part)),
-                Self::Fabrications | Self::FalseAccusations => true,
+                Self::Fault(_) => true,
             }
     }
 

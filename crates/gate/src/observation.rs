@@ -1,6 +1,7 @@
 //! What the gate knows of cases and runs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use suite::{Faults, Score, Split};
 
 use serde::{Deserialize, Serialize};
 
@@ -63,10 +64,8 @@ pub struct Measure {
     pub score: Micro,
     #[serde(skip_serializing_if = "is_default")]
     pub parts: BTreeMap<String, Micro>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub fabrications: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub false_accusations: u32,
+    #[serde(flatten)]
+    pub faults: Faults,
     /// The skills whose bodies it may have read; none if nobody can tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skills: Option<Vec<String>>,
@@ -95,7 +94,7 @@ impl Measure {
     }
 
     pub(crate) fn is_faulty(&self) -> bool {
-        self.fabrications > 0 || self.false_accusations > 0
+        self.faults.names().next().is_some()
     }
 
     pub fn may_have_read(&self, skill: &str) -> bool {
@@ -124,4 +123,35 @@ pub struct Observation {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+impl From<&suite::Case> for Case {
+    fn from(case: &suite::Case) -> Self {
+        Self {
+            id: case.id.clone(),
+            group: case.group.clone(),
+            holdout: case.split == Split::Holdout,
+            guard: case.guard,
+        }
+    }
+}
+
+/// A score does not say which skills its run read, what it cost or how it ended.
+impl From<&Score> for Measure {
+    fn from(score: &Score) -> Self {
+        let parts = score.parts.iter();
+        Self {
+            run: score.run.to_string(),
+            score: Micro::of(score.score),
+            parts: parts
+                .map(|(part, it)| (part.clone(), Micro::of(*it)))
+                .collect(),
+            faults: score
+                .faults
+                .names()
+                .map(|name| (name, score.faults.count(name)))
+                .collect(),
+            ..Self::default()
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! A sample of pairs, arranged for the tests that certificate and regression gate share.
 
+use crate::tuning::{Bar, Tuning};
 use std::collections::BTreeMap;
 
 use crate::betting::Bets;
@@ -8,14 +9,11 @@ use crate::missing::Pessimistic;
 use crate::pool::mean;
 use crate::{ALPHA, Case, Estimate, Invalid, Measure, Micro, Pair, Sample, SignFlips};
 
-/// An alarm that is worth more runs.
-const SUSPECT_Z: f64 = 1.3;
-/// The pairs that one guard case may take.
-const GUARD_CASE_PAIRS: usize = 8;
-
+/// Two arms' runs in pairs, from which a certificate or a regression test is decided.
 pub struct Paired<'a> {
     pub(crate) cases: &'a [Case],
     pub(crate) noise_free: bool,
+    pub(crate) tuning: &'a Tuning,
     /// The tested pairs, by case.
     pub(crate) tested: Vec<Stratum<'a>>,
     /// Those and the guard pairs.
@@ -28,7 +26,12 @@ pub struct Paired<'a> {
 }
 
 impl<'a> Paired<'a> {
-    pub fn new(cases: &'a [Case], sample: &'a Sample, noise_free: bool) -> Result<Self, Invalid> {
+    pub fn new(
+        cases: &'a [Case],
+        sample: &'a Sample,
+        noise_free: bool,
+        tuning: &'a Tuning,
+    ) -> Result<Self, Invalid> {
         let all = || sample.pairs.iter().chain(&sample.guard_pairs);
         if let Some(lost) = sample.lost.iter().find(|lost| lost.case >= cases.len()) {
             return Err(Invalid(format!("there is no case {}", lost.case)));
@@ -44,6 +47,7 @@ impl<'a> Paired<'a> {
         Ok(Self {
             cases,
             noise_free,
+            tuning,
             tested: by_case(sample.pairs.iter()),
             all: by_case(all()),
             bets: Bets {
@@ -129,8 +133,10 @@ impl<'a> Paired<'a> {
     }
 
     /// The complaints of the guards whose firm alarm reaches its bar.
-    pub(crate) fn complaints(&self, bar: impl Fn(Guard<'a>) -> f64) -> Vec<String> {
-        let raised = self.alarms().filter(|(guard, it)| it.firm_z >= bar(*guard));
+    pub(crate) fn complaints(&self, bar: Bar) -> Vec<String> {
+        let raised = self
+            .alarms()
+            .filter(|(guard, it)| it.firm_z >= bar.of(*guard));
         raised
             .map(|(guard, _)| guard.complaint(self.cases))
             .collect()
@@ -140,8 +146,8 @@ impl<'a> Paired<'a> {
     pub(crate) fn has_suspect_guard(&self) -> bool {
         self.alarms().any(|(guard, alarm)| match guard {
             Guard::Case(_) => false,
-            Guard::Part(_) => alarm.firm_z >= SUSPECT_Z,
-            Guard::Fabrications | Guard::FalseAccusations => alarm.z >= SUSPECT_Z,
+            Guard::Part(_) => alarm.firm_z >= self.tuning.suspect.value(),
+            Guard::Fault(_) => alarm.z >= self.tuning.suspect.value(),
         })
     }
 
@@ -150,7 +156,7 @@ impl<'a> Paired<'a> {
         let is_suspect = |stratum: &&Stratum<'a>| {
             self.cases[stratum.case].guard
                 && !self.noise_free
-                && stratum.after.len() < GUARD_CASE_PAIRS
+                && stratum.after.len() < self.tuning.guard_case_pairs
                 && Guard::Case(stratum.case)
                     .alarm(std::slice::from_ref(stratum))
                     .z

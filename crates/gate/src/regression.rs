@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::decision::points;
-use crate::guard::Guard;
+
 use crate::{ALPHA, Estimate, Micro, Paired};
 
 // At most 10% of harmless changes may fail. The final look gets most of that, because a test at a
@@ -14,8 +14,6 @@ const TRAIN_ALPHA: f64 = 0.015;
 const FINAL_ALPHA: f64 = 0.055;
 /// With fewer pairs the final look's normal approximation does not hold.
 const MIN_FINAL_PAIRS: usize = 10;
-const GUARD_Z: f64 = 2.8;
-const PART_GUARD_Z: f64 = 3.2;
 /// Train cases get this share of the pairs until each has run, and half while they look worse.
 const TRAIN_SHARE: f64 = 1.0 / 6.0;
 const SUSPECT_TRAIN_Z: f64 = 1.3;
@@ -134,10 +132,7 @@ impl Paired<'_> {
             || is_lower(held_out)
             || is_lower(&[&held_out[..], train].concat());
         let train_fell = self.train_bets.mirrored().exceeds(0.0, TRAIN_ALPHA);
-        let guards = self.complaints(|guard| match guard {
-            Guard::Part(_) => PART_GUARD_Z,
-            _ => GUARD_Z,
-        });
+        let guards = self.complaints(self.tuning.regressed);
         let words = || "the score fell".to_owned();
         let scores = [fell.then(words), train_fell.then(words).map(on_train)];
         scores.into_iter().flatten().chain(guards).collect()

@@ -69,3 +69,8 @@ fn create(path: &Path) -> Result<()> {
         _ => Ok(fs_err::File::open(folder)?.sync_all()?),
     }
 }
+
+/// The public half of the user's key, if they have one.
+pub fn own_public_key() -> Option<String> {
+    Some(public(&read(&key_path().ok()?).ok()?))
+}

@@ -6,7 +6,6 @@
 
 mod anchor;
 mod append;
-pub mod cli;
 mod head;
 mod key;
 mod row;
@@ -14,8 +13,9 @@ mod signers;
 mod verify;
 
 pub use append::Ledger;
-pub use key::key_path;
-pub use row::Row;
+pub use key::{key_path, own_public_key};
+pub use row::{MAX_BYTES as MAX_ROW_BYTES, Row};
+pub use signers::short;
 pub use verify::{Depth, Fault, Signer, Verification, verify, verify_to};
 
 const ROWS_FILE: &str = "ledger.jsonl";

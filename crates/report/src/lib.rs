@@ -3,15 +3,13 @@
 //! All of it is rebuilt from the ledger and the store. Nothing that scores, blames or decides
 //! depends on this crate, which is why the advisory judge lives here.
 
-pub mod cli;
-pub mod export;
-mod html;
+pub mod html;
 pub mod judge;
 pub mod markdown;
 pub mod otlp;
 pub mod page;
-mod sheet;
-mod spans;
+pub mod sheet;
+pub mod spans;
 mod story;
 mod words;
 
@@ -20,7 +18,7 @@ use std::path::Path;
 use anyhow::Result;
 use suite::{Store, Suite};
 
-use story::{Scope, Story};
+pub use story::{Scope, Story};
 
 /// The name of the page in the store.
 pub const FILE: &str = "report.html";

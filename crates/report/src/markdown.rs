@@ -27,7 +27,7 @@ pub fn text(plain: &str) -> String {
     safe
 }
 
-pub(crate) fn render(story: &Story) -> Result<String> {
+pub fn render(story: &Story) -> Result<String> {
     let headline = Headline::of(story);
     let mut lines = vec![
         format!("## siftloop: {}\n", headline.outcome),

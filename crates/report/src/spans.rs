@@ -5,9 +5,9 @@
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use journal::{Entry, Loop};
+use orchestrator::journal::{Entry, Loop};
 use rayon::prelude::*;
-use suite::{AgentKind, Digest, Run, Usage};
+use suite::{Digest, Run, Usage};
 use trace::ToolCall;
 
 use crate::otlp::Span;
@@ -49,7 +49,7 @@ pub fn of(story: &Story, content: bool) -> Result<Vec<Span>> {
 impl Tracer<'_> {
     fn text(&self, text: &str) -> Option<String> {
         self.content
-            .then(|| suite::text::clip(&leaks::redact(text), MAX_CONTENT))
+            .then(|| suite::text::clip(&rewriter::leaks::redact(text), MAX_CONTENT))
     }
 
     fn row<B>(&self, entry: &Entry<B>, name: String, start: Timestamp, end: Timestamp) -> Span {
@@ -109,11 +109,11 @@ impl Tracer<'_> {
         };
         let trace = trace::parse(&self.story.store.blob(run.trace)?);
         let looped = self.story.looped.as_ref();
-        let agent = looped.map_or(self.story.suite.config.agent.kind, |looped| {
-            looped.started.agent
+        let agent = looped.map_or(&self.story.suite.config.agent.kind, |looped| {
+            &looped.started.agent
         });
-        let provider = match agent {
-            AgentKind::Claude => "anthropic".to_owned(),
+        let provider = match agent.as_str() {
+            "claude" => "anthropic".to_owned(),
             other => other.to_string(),
         };
         let (start, end) = times(run);

@@ -5,23 +5,21 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use gate::Measure;
-use journal::{History, Loop};
 use ledger::Ledger;
+use orchestrator::journal::{History, Loop};
 use rayon::prelude::*;
 use scorer::Scorer;
 use suite::{Case, Digest, Purpose, Run, Score, Split, Status, Store, Suite};
 
-// Which loop is shown, and how much of it.
-#[derive(Debug, Clone, Default, clap::Args)]
+/// Which loop is shown, and how much of it.
+#[derive(Debug, Clone, Default)]
 pub struct Scope {
-    /// The Nth loop in the ledger, in place of the latest
-    #[arg(long = "loop", value_name = "N")]
+    /// Counted from 1; by default the latest.
     pub number: Option<usize>,
-    /// Include held-out cases. Whoever edits the instructions after seeing them weakens the proof
-    #[arg(long)]
     pub holdout: bool,
 }
 
+/// One loop and its runs.
 pub struct Story<'a> {
     pub suite: &'a Suite,
     pub store: &'a Store,
@@ -90,7 +88,7 @@ impl<'a> Story<'a> {
         match looped {
             Some(looped) => {
                 let candidate = looped.candidate()?;
-                let applied = history.in_force(journal::Target::Suite);
+                let applied = history.in_force(orchestrator::journal::Target::Suite);
                 story.applied = applied.iter().any(|applied| applied.to == candidate);
                 story.list_arms(looped)?;
                 story.list_loop(looped, &scorer)?;

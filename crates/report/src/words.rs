@@ -3,8 +3,7 @@
 
 use anyhow::Result;
 use gate::{Estimate, Micro};
-use journal::{Blamed, Loop, Outcome};
-use suite::AgentKind;
+use orchestrator::journal::{Blamed, Loop, Outcome};
 
 use crate::story::Story;
 
@@ -74,7 +73,7 @@ pub fn whole_diff(story: &Story) -> Result<String> {
     let start = story.store.artifacts(story.arms[0].digest)?;
     let best = story.store.artifacts(story.arms[story.best].digest)?;
     let diff = start.zip(best).map(|(start, best)| start.diff(&best));
-    Ok(leaks::redact(&diff.unwrap_or_default()))
+    Ok(rewriter::leaks::redact(&diff.unwrap_or_default()))
 }
 
 impl Headline {
@@ -84,7 +83,11 @@ impl Headline {
             None => Self::of_runs(story),
         };
         let started = story.looped.as_ref().map(|looped| &looped.started);
-        let agent = started.map_or(story.suite.config.agent.kind, |started| started.agent);
+        let name = story
+            .looped
+            .as_ref()
+            .map_or(&story.suite.config.agent.kind, |it| &it.started.agent);
+        let agent = suite::Kind::named(name, &story.suite.registry).unwrap_or_default();
         let mut stored = story.runs.iter().flat_map(|run| &run.stored);
         let exposed = started.map_or_else(
             || stored.any(|(run, _)| !run.sandboxed && run.purpose != suite::Purpose::Imported),
@@ -92,15 +95,12 @@ impl Headline {
         );
         let cautions = [
             (
-                agent == AgentKind::Claude && runner::is_notional(&story.suite.config.agent),
+                agent.provider.is_some() && runner::is_notional(&story.suite.config.agent),
                 "A subscription pays, so the dollars are notional: they are list prices.",
             ),
+            (agent.note.is_some(), agent.note.unwrap_or_default()),
             (
-                agent == AgentKind::Baseline,
-                "The agent is the baseline, which is rule-based and uses no language model.",
-            ),
-            (
-                exposed && agent != AgentKind::Baseline,
+                exposed && !agent.is_built_in,
                 "The runs were made with “sandbox: off”, so the agent could have read the keys.",
             ),
             (

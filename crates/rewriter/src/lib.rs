@@ -1,14 +1,16 @@
 //! Asks for one small edit to one artifact, and checks it before any run is spent.
 
-pub mod cli;
-mod contrast;
 pub mod examples;
-mod excerpts;
+pub mod leaks;
 mod narrative;
+mod proposer;
 mod reply;
 mod request;
 mod rewrite;
+mod selector;
 mod vet;
 
+pub use proposer::{Drafts, Job, Proposer, register};
 pub use request::Earlier;
-pub use rewrite::{Outcome, Rewrite, Rewriter};
+pub use rewrite::{Proposed, Rewrite, Rewriter};
+pub use selector::{Candidate, Selection, Selector};

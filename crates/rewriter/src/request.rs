@@ -4,19 +4,16 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use blamer::{Blame, ClusterKey, Observation};
-use indicators::Ioc;
-use rayon::prelude::*;
-use suite::key::{Answer, KeyIoc};
+use suite::key::Answer;
 use suite::request::{Brief, Broken, Example, FailureExample, Fault, Rejected};
 use suite::{Artifacts, Case, Digest, Failure, Request, excerpt, markdown, text};
 
 use crate::Rewriter;
-use crate::contrast::{self, Exhibit};
-use crate::excerpts::{Census, Entry, Sample};
 use crate::rewrite::labelled_cases;
+use crate::selector::{self, Candidate, IN_DEPTH, Selection, Selector};
 
 const PASSING: usize = 4;
-const PASSING_EVENTS: usize = 3;
+
 const REJECTED: usize = 30;
 const LABELS: usize = 100;
 /// The most bytes that a request holds beside the file and the excerpts of evidence.
@@ -28,7 +25,7 @@ const REJECTED_BYTES: usize = 12_000;
 const BRIEF_BYTES: usize = 6_000;
 /// The cases among which those to show are picked. Each is compared with every other, and has its
 /// evidence read.
-const MAX_EXHIBITS: usize = 1000;
+const MAX_CANDIDATES: usize = 1000;
 
 /// What earlier laps did at the blamed artifact.
 #[derive(Debug, Clone, Default)]
@@ -55,36 +52,32 @@ impl Rewriter<'_> {
         let content = artifacts
             .text(&blame.artifact)
             .with_context(|| format!("there is no artifact {}", blame.artifact))?;
-        let (runs, exhibits): (Vec<_>, Vec<_>) = self
-            .exhibits(blame, observations, earlier)?
-            .into_iter()
-            .unzip();
-        let census = Census::of(exhibits.iter().map(|exhibit| &*exhibit.sample));
+        let candidates = self.candidates(blame, observations, earlier)?;
+        let runs = Vec::from_iter(candidates.iter().map(|it| it.run));
         // A skill that did not load needs to see the sources that its description leaves out.
         let description =
             markdown::description(&content).filter(|_| blame.section != blamer::DESCRIPTION);
         let has_taken_turns =
-            !earlier.shown.is_empty() && exhibits.iter().all(|it| it.case.evidence.is_none());
+            !earlier.shown.is_empty() && candidates.iter().all(|it| it.case.evidence.is_none());
         let skipped = if has_taken_turns { 0 } else { earlier.attempts };
-        let mut chosen = contrast::choose(&exhibits, &census, description.as_deref(), skipped);
-        let in_depth = chosen.len().min(contrast::IN_DEPTH);
         let best = blame
             .others
             .iter()
             .filter_map(|id| runs.iter().position(|run| run.run == *id));
-        for place in best.take(PASSING) {
-            if chosen.iter().all(|(taken, _)| *taken != place) {
-                chosen.push((
-                    place,
-                    exhibits[place]
-                        .sample
-                        .entries
-                        .iter()
-                        .take(PASSING_EVENTS)
-                        .collect(),
-                ));
+        let passing = Vec::from_iter(best.take(PASSING));
+        let selection = Selection {
+            candidates: &candidates,
+            passing: &passing,
+            description: description.as_deref(),
+            skipped,
+            mask: &|it| self.mask(it),
+        };
+        let mut chosen = match self.suite.registry.get::<&dyn Selector>() {
+            Some(selector) if candidates.iter().any(|it| it.case.evidence.is_some()) => {
+                selector.select(&selection)?
             }
-        }
+            _ => selector::in_order(&selection),
+        };
         let caps = self.suite.config.edits;
         let labels: BTreeSet<_> = labelled_cases(self.suite, &self.labels)
             .map(|(_, it)| it)
@@ -112,15 +105,15 @@ impl Rewriter<'_> {
         for shrink in [1, 2, 4, 8, 16, 32] {
             (request.failures, request.passing) = Default::default();
             for (rank, (place, _)) in chosen.iter().enumerate() {
-                let (run, exhibit) = (runs[*place], &exhibits[*place]);
+                let (run, candidate) = (runs[*place], &candidates[*place]);
                 let failure = run.failures.iter().find(|failure| {
-                    exhibit.is_blamed && blame.cluster == Some(ClusterKey::of(failure))
+                    candidate.is_blamed && blame.cluster == Some(ClusterKey::of(failure))
                 });
                 let bytes = FAILURE_BYTES.get(rank).filter(|_| failure.is_some());
                 let bytes = bytes.unwrap_or(&CASE_BYTES) / shrink;
-                let mut example = self.example(run, exhibit.case, bytes);
+                let mut example = self.example(run, candidate.case, bytes);
                 // A look-alike is there for its events, and its trace would only add bulk.
-                if rank < in_depth || blame.others.iter().take(PASSING).any(|id| *id == run.run) {
+                if rank < IN_DEPTH || blame.others.iter().take(PASSING).any(|id| *id == run.run) {
                     let passed = observations
                         .iter()
                         .find(|it| it.case == run.case && it.score >= 1.0);
@@ -143,14 +136,12 @@ impl Rewriter<'_> {
         let failures = request.failures.iter_mut().map(|it| &mut it.example);
         for example in failures.chain(&mut request.passing) {
             let mut own = chosen
-                .iter()
+                .iter_mut()
                 .filter(|(place, _)| runs[*place].case == example.case);
-            if let Some((place, entries)) = own.next() {
-                let show = |entry: &&Entry| {
-                    entry.show(&exhibits[*place].missed, &census, &|it| self.mask(it))
-                };
-                example.evidence = entries.iter().map(show).collect();
-            }
+            example.evidence = own
+                .next()
+                .map(|(_, excerpts)| std::mem::take(excerpts))
+                .unwrap_or_default();
         }
         Ok(Request { content, ..request })
     }
@@ -158,7 +149,7 @@ impl Rewriter<'_> {
     /// The latest edits. The rule miner knows its earlier edits by their whole diffs.
     fn rejected(&self, all: &[Rejected], bytes: usize) -> Vec<Rejected> {
         let latest = &all[all.len().saturating_sub(REJECTED)..];
-        if self.spec().kind.is_built_in() {
+        if self.spec().traits.is_built_in {
             return latest.to_vec();
         }
         let each = (bytes / latest.len().max(1)).min(4000);
@@ -178,12 +169,12 @@ impl Rewriter<'_> {
     }
 
     /// One run of each train case: the blamed ones first, in the blamer's order.
-    fn exhibits<'a>(
+    fn candidates<'a>(
         &'a self,
         blame: &Blame,
         observations: &'a [Observation],
         earlier: &Earlier,
-    ) -> Result<Vec<(&'a Observation, Exhibit<'a>)>> {
+    ) -> Result<Vec<Candidate<'a>>> {
         let by_id: HashMap<_, _> = observations.iter().map(|run| (run.run, run)).collect();
         let named = blame.failing.iter().chain(&blame.others);
         let mut cases = HashSet::new();
@@ -194,7 +185,7 @@ impl Rewriter<'_> {
         let failing: HashSet<_> = blame.failing.iter().collect();
         let others: HashSet<_> = blame.others.iter().collect();
         let blamed = runs.partition_point(|run| failing.contains(&run.run));
-        // Failures take turns. Those with evidence do so by what it holds, in `contrast`.
+        // Failures take turns. Those with evidence do so by what it holds, in the selector.
         let has_evidence = |run: &&Observation| {
             self.suite
                 .case(&run.case)
@@ -204,36 +195,19 @@ impl Rewriter<'_> {
             runs[..blamed].sort_by_key(|run| earlier.shown.get(&run.case));
         }
         thin(&mut runs, blamed);
-        let exhibit = |run: &'a Observation| {
+        let candidate = |run: &'a Observation| {
             let case = self
                 .suite
                 .case(&run.case)
                 .with_context(|| format!("the suite has no case {}", run.case))?;
-            let iocs: Vec<_> = case.key.iocs.iter().flatten().map(KeyIoc::ioc).collect();
-            let is_missed = |ioc: &&Ioc| {
-                run.failures
-                    .iter()
-                    .any(|failure| failure.expected.as_ref() == Some(&ioc.value))
-            };
-            let missed = iocs.iter().filter(is_missed).cloned().collect();
-            let sample = case
-                .evidence
-                .as_ref()
-                .map(|evidence| Sample::of(evidence, iocs))
-                .transpose()?
-                .unwrap_or_default();
-            Ok((
+            Ok(Candidate {
+                case,
                 run,
-                Exhibit {
-                    case,
-                    sample,
-                    missed,
-                    is_reached: failing.contains(&run.run) || others.contains(&run.run),
-                    is_blamed: failing.contains(&run.run),
-                },
-            ))
+                is_reached: failing.contains(&run.run) || others.contains(&run.run),
+                is_blamed: failing.contains(&run.run),
+            })
         };
-        runs.into_par_iter().map(exhibit).collect()
+        runs.into_iter().map(candidate).collect()
     }
 
     fn failure(&self, failure: &Failure, example: Example, bytes: usize) -> FailureExample {
@@ -256,13 +230,11 @@ impl Rewriter<'_> {
             prompt: self.excerpt(&case.prompt, (bytes / 4).min(4000)),
             answer: answer.map(|answer| self.excerpt(&answer, bytes / 10)),
             score: run.score,
-            verdict: case.key.verdict,
-            techniques: case
-                .key
-                .techniques
-                .iter()
-                .flatten()
-                .filter_map(|alternatives| alternatives.as_slice().first().cloned())
+            key: self
+                .suite
+                .registry
+                .all::<&dyn Selector>()
+                .flat_map(|it| it.key_fields(&case.key))
                 .collect(),
             faults: run
                 .failures
@@ -299,7 +271,7 @@ fn briefs(artifacts: &Artifacts, edited: &str, bytes: usize) -> Vec<Brief> {
         }
         Brief {
             artifact: path.to_owned(),
-            summary: text::clip(&leaks::redact(&whole), each),
+            summary: text::clip(&crate::leaks::redact(&whole), each),
         }
     };
     paths.into_iter().map(brief).collect()
@@ -307,9 +279,9 @@ fn briefs(artifacts: &Artifacts, edited: &str, bytes: usize) -> Vec<Brief> {
 
 /// Cuts runs, of which the first are `blamed`, down to the limit. Either sort may fill half of it.
 fn thin<T>(runs: &mut Vec<T>, blamed: usize) {
-    let room = MAX_EXHIBITS - (runs.len() - blamed).min(MAX_EXHIBITS / 2);
+    let room = MAX_CANDIDATES - (runs.len() - blamed).min(MAX_CANDIDATES / 2);
     runs.drain(room.min(blamed)..blamed);
-    runs.truncate(MAX_EXHIBITS);
+    runs.truncate(MAX_CANDIDATES);
 }
 
 #[cfg(test)]

@@ -1,23 +1,20 @@
 //! One call of the rewriter, and what comes of it.
 
-use std::collections::HashMap;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use blamer::Observation;
 use runner::Gateway;
 use serde::{Deserialize, Serialize};
 use suite::{
-    AgentKind, AgentSpec, Artifacts, Case, Digest, InputError, Labels, Request, Split, Store,
-    Suite, Usage, reasoning, text,
+    AgentSpec, Artifacts, Case, Digest, InputError, Labels, Request, Split, Store, Suite, Usage,
+    text,
 };
 
-use crate::examples::{self, Labelled};
-use crate::reply;
+use crate::proposer::{Drafts, Job, Model, Proposer};
 use crate::vet::{oversized, quote_description, vet};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "outcome")]
-pub enum Outcome {
+pub enum Proposed {
     /// The edited artifacts are in the store.
     Edit {
         edited: Digest,
@@ -28,22 +25,25 @@ pub enum Outcome {
     },
 }
 
+/// One checked edit, and what it cost.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rewrite {
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: Proposed,
     /// With secrets masked, and in a refused edit also the answers that it adds.
     pub diff: String,
     pub usage: Usage,
 }
 
+/// Builds requests, calls the suite's proposer, and checks its edits.
 pub struct Rewriter<'a> {
     pub(crate) suite: &'a Suite,
     pub(crate) store: &'a Store,
-    pub(crate) guard: leaks::Guard,
+    pub(crate) guard: crate::leaks::Guard,
     pub(crate) labels: Labels,
     spec: &'a AgentSpec,
     gateway: Gateway,
+    proposer: &'static dyn Proposer,
 }
 
 impl<'a> Rewriter<'a> {
@@ -60,20 +60,20 @@ impl<'a> Rewriter<'a> {
                 &suite.artifacts.files()[name].bytes,
             )?;
         }
-        let labels = Labels::of(&suite.cases);
-        ensure!(
-            spec.kind != AgentKind::Examples || labelled_cases(suite, &labels).next().is_some(),
-            "the `examples` rewriter needs labels, which are answers that {} groups of cases share, and no train case has one; add such cases, or name a model as `rewriter`",
-            Labels::GROUPS
-        );
-        Ok(Self {
-            labels,
+        let mut proposers = suite.registry.all::<&dyn Proposer>().copied();
+        let rewriter = Self {
+            labels: Labels::of(&suite.cases),
             suite,
             store,
             spec,
+            proposer: proposers
+                .find(|it| it.kind() == spec.kind)
+                .unwrap_or(&Model),
             gateway: gateway.clone(),
-            guard: leaks::Guard::new(suite)?,
-        })
+            guard: crate::leaks::Guard::new(suite)?,
+        };
+        rewriter.proposer.check(&rewriter)?;
+        Ok(rewriter)
     }
 
     pub fn spec(&self) -> &AgentSpec {
@@ -82,7 +82,7 @@ impl<'a> Rewriter<'a> {
 
     /// Text that may go to a rewriter.
     pub(crate) fn mask(&self, text: &str) -> String {
-        self.guard.mask(&leaks::redact(text))
+        self.guard.mask(&crate::leaks::redact(text))
     }
 
     /// `observations` are those from which the request was made.
@@ -93,9 +93,15 @@ impl<'a> Rewriter<'a> {
         observations: &[Observation],
     ) -> Result<Rewrite> {
         let expected = self.scorers_answers(observations);
-        let (proposed, usage) = self.call(request, observations, &expected)?;
+        let Drafts { texts, usage } = self.proposer.propose(&Job {
+            request,
+            rewriter: self,
+            observations,
+            expected: &expected,
+        })?;
+        let proposed = texts.into_iter().next().unwrap_or(Ok(String::new()));
         let refused = |reason: &str, diff| Rewrite {
-            outcome: Outcome::Refused {
+            outcome: Proposed::Refused {
                 reason: self.mask(reason),
             },
             diff,
@@ -104,7 +110,7 @@ impl<'a> Rewriter<'a> {
         let new = match proposed {
             Ok(new) if new.trim().is_empty() || new.trim() == request.content.trim() => {
                 return Ok(Rewrite {
-                    outcome: Outcome::NoEdit,
+                    outcome: Proposed::NoEdit,
                     diff: String::new(),
                     usage,
                 });
@@ -124,10 +130,10 @@ impl<'a> Rewriter<'a> {
         }
         self.store.put_artifacts(&edited)?;
         Ok(Rewrite {
-            outcome: Outcome::Edit {
+            outcome: Proposed::Edit {
                 edited: edited.digest(),
             },
-            diff: leaks::redact(&diff),
+            diff: crate::leaks::redact(&diff),
             usage,
         })
     }
@@ -140,10 +146,12 @@ impl<'a> Rewriter<'a> {
         stretches
             .map(|stretch| {
                 if !is_added(stretch[0]) {
-                    return Ok(leaks::redact(&stretch.concat()));
+                    return Ok(crate::leaks::redact(&stretch.concat()));
                 }
                 let added: String = stretch.iter().map(|line| &line[1..]).collect();
-                let masked = self.guard.mask_answers(&leaks::redact(&added), expected)?;
+                let masked = self
+                    .guard
+                    .mask_answers(&crate::leaks::redact(&added), expected)?;
                 Ok(masked.lines().map(|line| format!("+{line}\n")).collect())
             })
             .collect()
@@ -169,81 +177,17 @@ impl<'a> Rewriter<'a> {
             .collect()
     }
 
-    /// The file's new text, or why the reply gives none.
-    fn call(
+    pub(crate) fn ask(&self, input: &str) -> Result<runner::Reply> {
+        runner::ask(self.suite, &self.gateway, self.spec, input)
+    }
+
+    pub(crate) fn refusal(
         &self,
         request: &Request,
-        observations: &[Observation],
+        new: &str,
         expected: &[String],
-    ) -> Result<(Result<String, String>, Usage)> {
-        let free = |text: Option<String>| (Ok(text.unwrap_or_default()), Usage::default());
-        Ok(match self.spec.kind {
-            AgentKind::Baseline => free(baseline::rewrite(request)),
-            AgentKind::Examples => {
-                let may_add = |lines: &str| {
-                    let new = format!("{}\n{lines}", request.content);
-                    let uncapped = Request {
-                        max_bytes: usize::MAX,
-                        ..request.clone()
-                    };
-                    self.refusal(&uncapped, &new, expected)
-                        .is_ok_and(|reason| reason.is_none())
-                };
-                free(examples::propose(
-                    request,
-                    &self.labelled(observations)?,
-                    &may_add,
-                ))
-            }
-            AgentKind::Command => {
-                let answer = runner::ask(
-                    self.suite,
-                    &self.gateway,
-                    self.spec,
-                    &serde_json::to_string(request)?,
-                )?;
-                (Ok(text::decode(answer.text.as_bytes())), answer.usage)
-            }
-            AgentKind::Claude | AgentKind::OpenAi => {
-                let answer = runner::ask(
-                    self.suite,
-                    &self.gateway,
-                    self.spec,
-                    &reply::prompt(request)?,
-                )?;
-                (reply::apply(request, &answer.text), answer.usage)
-            }
-        })
-    }
-
-    /// The train cases whose answer is a label, each with its worst run if it has one.
-    fn labelled(&self, observations: &[Observation]) -> Result<Vec<Labelled>> {
-        let mut worst: HashMap<&str, &Observation> = HashMap::new();
-        for run in observations {
-            let known = worst.entry(&run.case).or_insert(run);
-            *known = if run.score < known.score { run } else { known };
-        }
-        let describe = |(case, label): (&Case, String)| {
-            let run = worst.get(case.id.as_str());
-            let stored = run
-                .map(|run| self.store.run(run.run))
-                .transpose()?
-                .flatten();
-            Ok(Labelled {
-                prompt: case.prompt.clone(),
-                label,
-                reply: stored.map(|run| reasoning::strip(&run.report).trim().to_owned()),
-                is_wrong: run.is_some_and(|run| run.score < 1.0),
-            })
-        };
-        labelled_cases(self.suite, &self.labels)
-            .map(describe)
-            .collect()
-    }
-
-    fn refusal(&self, request: &Request, new: &str, expected: &[String]) -> Result<Option<String>> {
-        // An `openai` agent is sent its instructions as they are.
-        let follows_imports = self.suite.config.agent.kind != AgentKind::OpenAi;
+    ) -> Result<Option<String>> {
+        let follows_imports = self.suite.config.agent.traits.follows_imports;
         let change = match vet(request, new, follows_imports) {
             Ok(change) => change,
             Err(reason) => return Ok(Some(reason)),

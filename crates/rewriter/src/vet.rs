@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
 use serde_json::{Map, Value};
 use similar::{ChangeTag, TextDiff};
-use suite::{Request, contract, markdown};
+use suite::{Request, markdown};
 
 /// The only front matter that a rewriter may set. The rest grants tools, runs hooks or picks models.
 const EDITABLE_FIELDS: [&str; 2] = ["description", "when_to_use"];
@@ -109,7 +109,7 @@ fn contract_of(text: &str) -> Option<(&str, usize, bool)> {
     let is_commented = before.rfind("<!--") > before.rfind("-->");
     Some((
         &text[range],
-        text.matches(contract::BEGIN).count(),
+        text.matches(markdown::BEGIN).count(),
         is_commented,
     ))
 }
@@ -319,13 +319,13 @@ mod tests {
     fn the_contract_can_be_neither_changed_nor_hidden() {
         let old = format!(
             "# Agent\n\n{}\nEnd with a verdict.\n{}\n",
-            contract::BEGIN,
-            contract::END
+            markdown::BEGIN,
+            markdown::END
         );
         assert_eq!(refusal(&old, &old.replace("# Agent", "# Examiner")), None);
         for new in [
             old.replace("a verdict", "a joke"),
-            old.replace(contract::END, ""),
+            old.replace(markdown::END, ""),
             old.replace("# Agent", "<!-- # Agent"),
         ] {
             assert!(

@@ -1,40 +1,17 @@
-//! The seam between the runner and each kind of agent.
+//! One attempt by an agent: what it is given, its limits, and how it ended.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use suite::config::Limits;
-use suite::{AgentKind, AgentSpec, Artifacts, Case, Usage};
+use suite::{Artifacts, Case, Usage};
 use trace::Trace;
 
-use crate::claude::Claude;
-use crate::command::CommandAgent;
+use crate::ToolServer;
 use crate::model::ModelCalls;
-use crate::openai::OpenAi;
 use crate::process::{Cancel, Cut, Output, Session, Watch};
-use crate::sandbox::{HOME, Launch, Program, Station};
-
-pub trait Agent: Send + Sync {
-    /// One attempt at a case. What the agent does wrong is in the attempt, never an error.
-    fn run(&self, task: &Task) -> Result<Attempt>;
-
-    /// How the trace shows that the run was not the one asked for, if it does.
-    fn breach(&self, _trace: &Trace, _artifacts: &Artifacts) -> Option<String> {
-        None
-    }
-}
-
-pub(crate) fn of(spec: &AgentSpec, root: &Path) -> Result<Box<dyn Agent>> {
-    Ok(match spec.kind {
-        AgentKind::Baseline => Box::new(Baseline),
-        AgentKind::Examples => anyhow::bail!("`examples` is a rewriter, and no agent"),
-        AgentKind::Claude => Box::new(Claude::new(spec, root)?),
-        AgentKind::Command => Box::new(CommandAgent::new(spec, root)?),
-        AgentKind::OpenAi => Box::new(OpenAi::new(spec)?),
-    })
-}
+use crate::sandbox::{Launch, Program, RunDir};
 
 /// One run's limits, with a default for each that suite and case leave out.
 #[derive(Debug, Clone, Copy)]
@@ -83,6 +60,16 @@ impl RunLimits {
     }
 }
 
+/// A text to answer, for a rewriter or a judge.
+pub struct Question<'a> {
+    pub input: &'a str,
+    pub seed: u32,
+    pub limits: RunLimits,
+    pub(crate) calls: &'a Arc<ModelCalls>,
+    pub(crate) dir: &'a RunDir<'a>,
+}
+
+/// A case to work on, with the instructions under test.
 pub struct Task<'a> {
     pub case: &'a Case,
     pub prompt: &'a str,
@@ -91,57 +78,42 @@ pub struct Task<'a> {
     pub limits: RunLimits,
     pub cancel: &'a Cancel,
     pub(crate) calls: &'a Arc<ModelCalls>,
-    /// None for the baseline, which starts no program.
-    pub(crate) station: Option<&'a Station<'a>>,
+    pub(crate) tool_server: Option<&'static dyn ToolServer>,
+    /// None for a built-in agent, which starts no program.
+    pub(crate) dir: Option<&'a RunDir<'a>>,
 }
 
 impl Task<'_> {
-    pub(crate) fn station(&self) -> Result<&Station<'_>> {
-        self.station.context("this agent has no working folder")
+    pub(crate) fn dir(&self) -> Result<&RunDir<'_>> {
+        self.dir.context("this agent has no working folder")
     }
 
     /// Runs a shell command in the run's working folder and sandbox.
     pub fn shell(&self, script: &str, timeout: Duration) -> Result<Output> {
-        self.station()?.run(Launch::new(
+        self.dir()?.run(Launch::new(
             &Program::shell(script),
             Watch::new(timeout, self.cancel),
         ))
     }
 
-    /// Starts siftloop's forensic tools in the run's sandbox; they speak MCP.
-    pub fn forensic_server(&self) -> Result<Session> {
-        let station = self.station()?;
-        let program = forensic_server(station)?;
-        station.converse(&Launch::new(
+    /// Starts a server of typed tools in the run's sandbox.
+    pub(crate) fn start(&self, server: &dyn ToolServer) -> Result<Session> {
+        let program = crate::tool_server::program(server, self.dir()?)?;
+        self.dir()?.converse(&Launch::new(
             &program,
             self.limits.watch(self.cancel, self.calls),
         ))
     }
 }
 
-pub(crate) fn forensic_server(station: &Station) -> Result<Program> {
-    let binary: PathBuf = std::env::current_exe()?.with_file_name("siftloop");
-    ensure!(
-        binary.is_file(),
-        "`forensic_tools` needs {}; install it beside this binary",
-        binary.display()
-    );
-    let program = Program {
-        argv: vec![binary.clone().into()],
-        paths: vec![binary],
-        ..Program::default()
-    };
-    let program = program.with_arguments(["mcp", "--evidence", "evidence", "--out"]);
-    Ok(program.with_arguments([station.inside(HOME).join("forensics")]))
-}
-
+/// What an agent printed, and how it was stopped.
 #[derive(Debug, Default)]
 pub struct Attempt {
     /// A stream-json trace, or the plain report.
     pub output: Vec<u8>,
     pub cut: Option<Cut>,
     /// What the output alone does not tell.
-    pub fault: Option<Fault>,
+    pub fault: Option<Interruption>,
 }
 
 /// Makes one attempt through the gateway, and gives it with its trace and its cost.
@@ -155,20 +127,25 @@ pub(crate) fn metered(
     let attempt = match is_admitted {
         true => attempt(),
         false => Ok(Attempt {
-            fault: Some(Fault::OverBudget),
+            fault: Some(Interruption::OverBudget),
             ..Attempt::default()
         }),
     };
     let wall_ms = started.elapsed().as_millis() as u64;
     let trace = trace::parse(attempt.as_ref().map_or(&[], |it| &it.output));
-    let is_outage =
-        |it: &Attempt| matches!(it.fault, Some(Fault::Outage(_) | Fault::LastingOutage(_)));
+    let is_outage = |it: &Attempt| {
+        matches!(
+            it.fault,
+            Some(Interruption::Outage(_) | Interruption::LastingOutage(_))
+        )
+    };
     let usage = calls.finish(&trace, attempt.as_ref().map_or(true, is_outage))?;
     Ok((attempt?, trace, Usage { wall_ms, ..usage }))
 }
 
+/// Why an attempt gave no answer.
 #[derive(Debug, Clone)]
-pub enum Fault {
+pub enum Interruption {
     /// The agent's own failure.
     Crash(String),
     /// An infrastructure failure that a new attempt may not meet.
@@ -179,16 +156,4 @@ pub enum Fault {
     Overspent,
     /// A call was refused, because the command had spent `budget.usd`.
     OverBudget,
-}
-
-struct Baseline;
-
-impl Agent for Baseline {
-    fn run(&self, task: &Task) -> Result<Attempt> {
-        let output = baseline::investigate(task.artifacts, task.case.evidence.as_deref())?.into();
-        Ok(Attempt {
-            output,
-            ..Attempt::default()
-        })
-    }
 }

@@ -1,18 +1,18 @@
 //! One sandboxed call without tools, for a rewriter or a judge.
 
 use anyhow::{Result, bail};
-use suite::{AgentKind, AgentSpec, Digest, Outage, Status, Suite, Usage};
+use suite::{AgentSpec, Digest, Outage, Status, Suite, Usage};
 
-use crate::agent::{self, Fault, RunLimits};
-use crate::claude::Claude;
-use crate::command::CommandAgent;
+use crate::agent::{self, Interruption, Question, RunLimits};
 use crate::ending::Ending;
+use crate::harness;
 use crate::model::{Account, Gateway, ModelCalls};
-use crate::openai::OpenAi;
+
 use crate::process::Cancel;
 use crate::runner::Retries;
-use crate::sandbox::{Sandbox, Station};
+use crate::sandbox::{RunDir, Sandbox};
 
+/// What a rewriter or a judge answered, and what that cost.
 #[derive(Debug, Clone, Default)]
 pub struct Reply {
     /// Empty after a crash, a refusal or a limit, and when the budget is spent.
@@ -22,8 +22,8 @@ pub struct Reply {
 
 /// Refuses if the agent, rewriter or judge could not start, so that nothing is spent before it.
 pub fn ready(suite: &Suite, spec: &AgentSpec) -> Result<()> {
-    if !spec.kind.is_built_in() {
-        agent::of(spec, &suite.root)?;
+    if !spec.traits.is_built_in {
+        harness::open(spec, suite)?;
         open_sandbox(suite, spec)?;
     }
     Ok(())
@@ -34,14 +34,14 @@ pub(crate) fn open_sandbox(suite: &Suite, spec: &AgentSpec) -> Result<Sandbox> {
         .as_ref()
         .map(Account::require_credential)
         .transpose()?;
-    // Claude Code's aliases name no model yet, and its first call is refused before it is sent.
+    // A CLI's aliases name no model yet, and its first call is refused before it is sent.
     let (config, is_named) = (
         &suite.config,
         spec.model.is_some() && spec.base_url.is_some(),
     );
     if let Err(cause) = config.prices.for_agent(spec, &[])
         && is_named
-        && spec.kind != AgentKind::Claude
+        && spec.traits.provider.is_none()
     {
         let gateway = Gateway::new(config);
         gateway.meter().note_unpriced(&cause);
@@ -54,29 +54,24 @@ pub(crate) fn open_sandbox(suite: &Suite, spec: &AgentSpec) -> Result<Sandbox> {
 
 /// Asks once, with retries. An infrastructure failure that outlasts them is an [`Outage`].
 pub fn ask(suite: &Suite, gateway: &Gateway, spec: &AgentSpec, input: &str) -> Result<Reply> {
-    let sandbox = open_sandbox(suite, spec)?;
+    let (agent, sandbox) = (harness::open(spec, suite)?, open_sandbox(suite, spec)?);
     let limits = RunLimits::from(suite.config.limits);
     let cancel = Cancel::default();
     let mut retries = Retries::new(spec);
     let mut usage = Usage::default();
     loop {
-        let station = Station::new(&sandbox)?;
-        station.furnish()?;
+        let dir = RunDir::new(&sandbox)?;
+        dir.add_caches()?;
         let calls = &ModelCalls::new(gateway, spec, &sandbox.secrets, limits.usd);
         let seed = retries.seed(Digest::of(input));
-        let (attempt, trace, cost) = agent::metered(calls, &cancel, || match spec.kind {
-            AgentKind::Claude => {
-                Claude::new(spec, &suite.root)?.ask(&station, input, limits, calls)
-            }
-            AgentKind::Command => {
-                let env = vec![("SIFTLOOP_SEED".to_owned(), seed.to_string().into())];
-                CommandAgent::new(spec, &suite.root)?
-                    .call(&station, input, env, limits, &cancel, calls)
-            }
-            AgentKind::OpenAi => OpenAi::new(spec)?.ask(&station, input, limits, seed, calls),
-            AgentKind::Baseline | AgentKind::Examples => {
-                bail!("a `{}` agent cannot be asked for a text", spec.kind)
-            }
+        let (attempt, trace, cost) = agent::metered(calls, &cancel, || {
+            agent.ask(&Question {
+                input,
+                seed,
+                limits,
+                calls,
+                dir: &dir,
+            })
         })?;
         usage += cost;
         gateway.meter().require_prices()?;
@@ -93,13 +88,9 @@ pub fn ask(suite: &Suite, gateway: &Gateway, spec: &AgentSpec, input: &str) -> R
             Status::Incomplete => {
                 if trace.is_stream
                     || attempt.cut.is_some()
-                    || matches!(attempt.fault, Some(Fault::Crash(_)))
+                    || matches!(attempt.fault, Some(Interruption::Crash(_)))
                 {
-                    eprintln!(
-                        "warning: the `{}` call gave no text: {}",
-                        spec.kind,
-                        suite::cli::printable(&reason)
-                    );
+                    log::warn!("the `{}` call gave no text: {reason}", spec.kind);
                 }
                 String::new()
             }

@@ -1,4 +1,4 @@
-//! Judging a run by its files. That happens in a new station, which holds the prepared workspace
+//! Judging a run by its files. That happens in a new run folder, which holds the prepared workspace
 //! and the stored patch without its edits to tests, and nothing else that the agent touched.
 
 use std::sync::OnceLock;
@@ -9,7 +9,7 @@ use suite::{Case, CheckResult, Outage, Run, Store, Suite};
 
 use crate::agent::RunLimits;
 use crate::process::{Cancel, Output, Watch, tail};
-use crate::sandbox::{Launch, Program, Sandbox, Station};
+use crate::sandbox::{Launch, Program, RunDir, Sandbox};
 use crate::workspace::{self, Base, Source};
 use crate::{produced, tools};
 
@@ -20,15 +20,15 @@ const STEERING: &str = "conftest.py pytest.ini pytest.py pytest/__main__.py unit
     unittest/__init__.py sitecustomize.py jest.config.* vitest.config.*";
 const OUTPUT_KEPT: usize = 8000;
 
-/// A case and all that is needed to give it a station.
-pub(crate) struct Bench<'a> {
+/// A case and all that is needed to give it a run folder.
+pub(crate) struct CaseSetup<'a> {
     pub suite: &'a Suite,
     pub sandbox: &'a Sandbox,
     pub case: &'a Case,
     pub base: Option<Base>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> CaseSetup<'a> {
     pub fn new(
         suite: &'a Suite,
         store: &Store,
@@ -47,30 +47,28 @@ impl<'a> Bench<'a> {
         })
     }
 
-    /// A station as the agent finds it.
-    pub fn station(&self) -> Result<Station<'a>> {
-        let mut station = Station::new(self.sandbox)?;
-        self.base
-            .iter()
-            .try_for_each(|base| base.copy_to(&station))?;
-        station.furnish()?;
+    /// A run folder as the agent finds it.
+    pub fn dir(&self) -> Result<RunDir<'a>> {
+        let mut dir = RunDir::new(self.sandbox)?;
+        self.base.iter().try_for_each(|base| base.copy_to(&dir))?;
+        dir.add_caches()?;
         for script in self.case.setup.iter().chain(&self.case.check) {
-            station.bring_programs(script);
+            dir.bring_programs(script);
         }
         self.case
             .evidence
             .iter()
-            .try_for_each(|evidence| station.attach_evidence(evidence))?;
-        Ok(station)
+            .try_for_each(|evidence| dir.attach_evidence(evidence))?;
+        Ok(dir)
     }
 
-    fn apply(&self, station: &Station, patch: &[u8]) -> Result<Result<(), String>> {
+    fn apply(&self, dir: &RunDir, patch: &[u8]) -> Result<Result<(), String>> {
         let mut protected: Vec<_> = self.case.tests.iter().map(String::as_str).collect();
         if protected.is_empty() {
             protected.extend(USUAL_TESTS.split(' '));
         }
         protected.extend(STEERING.split(' '));
-        workspace::apply(station, patch, &protected)
+        workspace::apply(dir, patch, &protected)
     }
 
     fn watch(&self) -> Watch {
@@ -80,15 +78,15 @@ impl<'a> Bench<'a> {
 
     /// Runs the case's check on a patch. The agent's report is its standard input.
     pub fn check(&self, script: &str, patch: &[u8], report: &str) -> Result<CheckResult> {
-        let station = self.station()?;
-        if let Err(complaint) = self.apply(&station, patch)? {
+        let dir = self.dir()?;
+        if let Err(complaint) = self.apply(&dir, patch)? {
             return Ok(CheckResult {
                 passed: false,
                 output: format!("the patch does not apply: {complaint}"),
             });
         }
         let program = Program::shell(&format!("exec 2>&1\n{script}"));
-        let output = station.run(Launch {
+        let output = dir.run(Launch {
             stdin: report.as_bytes(),
             ..Launch::new(&program, self.watch())
         })?;
@@ -145,11 +143,11 @@ impl<'a> Bench<'a> {
 
 /// The sandbox of one suite's `command` scorers, which is opened when the first of them runs.
 #[derive(Default)]
-pub struct Examiner(OnceLock<Sandbox>);
+pub struct ScorerSandbox(OnceLock<Sandbox>);
 
-impl Examiner {
+impl ScorerSandbox {
     /// Runs a scorer's command, sandboxed, in a copy of a stored run's working folder.
-    pub fn examine(
+    pub fn run_scorer(
         &self,
         suite: &Suite,
         store: &Store,
@@ -165,28 +163,28 @@ impl Examiner {
                 self.0.get_or_init(|| opened)
             }
         };
-        let program = Program::resolve(argv, &suite.root)
+        let program = Program::resolve(argv, suite)
             .with_context(|| format!("the scorer of case `{}` cannot start", case.id))?;
         let source = workspace::is_used_by(case)
             .then(|| Source::of(suite, case))
             .transpose()?;
-        let bench = Bench::new(suite, store, sandbox, case, source.as_ref())?;
-        let station = bench.station()?;
+        let setup = CaseSetup::new(suite, store, sandbox, case, source.as_ref())?;
+        let dir = setup.dir()?;
         match run.diff {
             Some(diff) => {
-                let applied = bench.apply(&station, &store.blob(diff)?)?;
+                let applied = setup.apply(&dir, &store.blob(diff)?)?;
                 ensure!(
                     applied.is_ok(),
                     "the stored patch of a run of case `{}` no longer fits its workspace",
                     case.id
                 );
             }
-            None if source.is_none() => produced::restore(&station, &run.produced, store)?,
+            None if source.is_none() => produced::restore(&dir, &run.produced, store)?,
             None => {}
         }
-        station.run(Launch {
+        dir.run(Launch {
             stdin,
-            ..Launch::new(&program, bench.watch())
+            ..Launch::new(&program, setup.watch())
         })
     }
 }
@@ -204,7 +202,7 @@ pub fn validate(suite: &Suite, store: &Store) -> Result<Vec<String>> {
     let sandbox = Sandbox::open(suite)?;
     sandbox.probe()?;
     let fault = |case: &Case| {
-        let bench = Bench::new(
+        let setup = CaseSetup::new(
             suite,
             store,
             &sandbox,
@@ -213,7 +211,7 @@ pub fn validate(suite: &Suite, store: &Store) -> Result<Vec<String>> {
         )?;
         case.check
             .as_deref()
-            .map_or(Ok(None), |script| bench.fault(script))
+            .map_or(Ok(None), |script| setup.fault(script))
     };
     let located = |case: &&Case| {
         let fault = fault(case).unwrap_or_else(|error| Some(format!("{error:#}")))?;

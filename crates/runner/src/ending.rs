@@ -3,7 +3,7 @@
 use suite::Status;
 use trace::Trace;
 
-use crate::agent::{Attempt, Fault};
+use crate::agent::{Attempt, Interruption};
 use crate::process::{Cut, MAX_OUTPUT, Output};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -13,7 +13,7 @@ pub(crate) struct Ending {
     pub hit_limit: bool,
     pub over_budget: bool,
     /// A new attempt may go better.
-    pub is_passing: bool,
+    pub is_transient: bool,
 }
 
 impl Ending {
@@ -23,13 +23,13 @@ impl Ending {
             reason: Some(reason.into()),
             hit_limit: false,
             over_budget: false,
-            is_passing: false,
+            is_transient: false,
         }
     }
 
-    fn passing(reason: impl Into<String>) -> Self {
+    fn transient(reason: impl Into<String>) -> Self {
         Self {
-            is_passing: true,
+            is_transient: true,
             ..Self::lasting(reason)
         }
     }
@@ -48,7 +48,7 @@ impl Ending {
             reason: trace.reason.clone(),
             hit_limit: trace.hit_limit,
             over_budget: false,
-            is_passing: trace.status == Status::Failed && !trace.flagged,
+            is_transient: trace.status == Status::Failed && !trace.flagged,
         };
         // A process may hang, or exit 1, after a result event that says all there is to say.
         let has_result = trace.is_stream && trace.ended;
@@ -58,13 +58,13 @@ impl Ending {
         };
         match (attempt.cut, &attempt.fault) {
             (Some(Cut::Cancelled), _) if !has_result => Self::lasting("it was cancelled"),
-            (_, Some(Fault::OverBudget)) => Self {
+            (_, Some(Interruption::OverBudget)) => Self {
                 over_budget: true,
                 ..Self::lasting("the budget was spent before it could finish")
             },
-            (_, Some(Fault::Outage(cause))) => Self::passing(with_trace(cause)),
-            (_, Some(Fault::LastingOutage(cause))) => Self::lasting(with_trace(cause)),
-            (_, Some(Fault::Overspent)) => {
+            (_, Some(Interruption::Outage(cause))) => Self::transient(with_trace(cause)),
+            (_, Some(Interruption::LastingOutage(cause))) => Self::lasting(with_trace(cause)),
+            (_, Some(Interruption::Overspent)) => {
                 Self::incomplete("it spent the money that `limits.usd` allows", true)
             }
             _ if trace.status == Status::Failed => told,
@@ -77,7 +77,7 @@ impl Ending {
                 Self::incomplete("it was silent for longer than `limits.idle_minutes`", true)
             }
             (Some(_), _) => Self::incomplete("it ran for longer than `limits.minutes`", true),
-            (None, Some(Fault::Crash(cause)))
+            (None, Some(Interruption::Crash(cause)))
                 if !has_result || trace.status == Status::Completed =>
             {
                 Self::incomplete(cause, false)

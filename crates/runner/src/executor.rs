@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use anyhow::{Result, anyhow};
@@ -24,6 +24,7 @@ pub struct Job {
     pub repeat: u32,
 }
 
+/// Where jobs are carried out.
 pub trait Executor {
     /// How many jobs make progress at once.
     fn capacity(&self) -> usize;
@@ -38,14 +39,8 @@ pub trait Executor {
     fn cancel(&mut self) -> Result<Vec<Run>>;
 }
 
+/// In the registry, it sends every job elsewhere than to this machine.
 pub type ExecutorFactory = fn(&Suite, &Store, &Gateway) -> Result<Box<dyn Executor>>;
-
-pub(crate) static FACTORY: OnceLock<ExecutorFactory> = OnceLock::new();
-
-/// Sends every command's jobs elsewhere. A `main` calls it once, before any command runs.
-pub fn set_executor(factory: ExecutorFactory) {
-    FACTORY.get_or_init(|| factory);
-}
 
 #[derive(Default)]
 struct Queue {

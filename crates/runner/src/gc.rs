@@ -1,4 +1,4 @@
-//! `siftloop gc`: frees what nothing needs. A run that was paid for, or that a replay reads, stays.
+//! Frees what nothing needs. A run that was paid for, or that a replay reads, stays.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use regex::bytes::Regex;
-use serde::Serialize;
-use suite::cli::{Common, Exit};
+
 use suite::{Digest, Store, Suite};
 use walkdir::WalkDir;
 
@@ -17,47 +16,18 @@ use crate::workspace::{self, Source};
 /// A younger file may belong to a `siftloop run` that is under way.
 const SETTLED: Duration = Duration::from_secs(3600);
 
-/// Free disk space: abandoned scratch folders, outdated workspaces and unreferenced blobs
-#[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  siftloop gc --dry-run")]
-pub struct Args {
-    /// Only say what would be removed
-    #[arg(long)]
-    dry_run: bool,
-}
-
-#[derive(Serialize)]
-struct Freed {
-    removed: Vec<PathBuf>,
-    bytes: u64,
-    dry_run: bool,
-}
-
-pub fn run(args: Args, common: &Common) -> Result<Exit> {
-    let suite = common.load()?;
+/// Removes what nothing needs, unless it is a dry run. Gives those paths, and their bytes.
+pub fn collect(suite: &Suite, dry_run: bool) -> Result<(Vec<PathBuf>, u64)> {
     let store = suite.store()?;
     let _hold = store.hold("gc")?;
     let mut removed: Vec<_> = Scratch::abandoned(&Scratch::root(&suite.config)).collect();
-    removed.extend(outdated_workspaces(&suite, &store)?);
-    removed.extend(leftovers(&suite, &store)?);
+    removed.extend(outdated_workspaces(suite, &store)?);
+    removed.extend(leftovers(suite, &store)?);
     let bytes = removed.iter().map(|path| scratch::size(path)).sum();
-    for path in removed.iter().filter(|_| !args.dry_run) {
+    for path in removed.iter().filter(|_| !dry_run) {
         scratch::remove(path)?;
     }
-    let freed = Freed {
-        removed,
-        bytes,
-        dry_run: args.dry_run,
-    };
-    common.emit(&freed, || {
-        let verb = if freed.dry_run { "Would free" } else { "Freed" };
-        format!(
-            "{verb} {:.1} MB in {} file(s) and folder(s). Every stored run is kept.",
-            bytes as f64 / 1e6,
-            freed.removed.len()
-        )
-    })?;
-    Ok(Exit::Done)
+    Ok((removed, bytes))
 }
 
 fn outdated_workspaces(suite: &Suite, store: &Store) -> Result<Vec<PathBuf>> {

@@ -51,13 +51,13 @@ impl Observed {
 }
 
 /// A fact that changes when a command's interpreter, or a package that it can import, does.
-pub(crate) fn installation(command: &[String], root: &Path) -> Option<(String, String)> {
-    let program = Program::resolve(command, root).ok()?;
+pub(crate) fn installation(command: &[String], suite: &suite::Suite) -> Option<(String, String)> {
+    let program = Program::resolve(command, suite).ok()?;
     let mut stamps = Vec::new();
     for executable in &program.executables {
         // A script is in the fingerprint already, by its content.
         if Some(executable.as_os_str()) != program.argv.first().map(AsRef::as_ref)
-            || !executable.starts_with(root)
+            || !executable.starts_with(&suite.root)
         {
             stamps.push((real(executable), executable.metadata().ok()?.len()));
         }

@@ -3,74 +3,50 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use suite::AgentSpec;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use suite::{AgentKind, Case, Digest, Store, Suite};
+use suite::{Case, Digest, Store, Suite};
 use trace::Trace;
 
-use crate::claude::{self, Claude};
+use crate::harness;
 use crate::model::{Account, Secrets};
 use crate::observed::{self, Observed};
 use crate::sandbox::named_files;
 use crate::workspace::{self, Source};
 
 const SHELF: &str = "agents";
-const CLAUDE_VERSION: &str = "Claude Code's version";
-const CREDENTIAL: &str = "the kind of credential, which picks the model";
 
 /// What makes an agent this agent, by the names under which a user is told of a change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Identity {
+pub struct Identity {
     facts: BTreeMap<String, Value>,
     /// The command's files, with their digests when the fingerprint was taken.
     #[serde(skip)]
     files: Vec<(PathBuf, Digest)>,
     #[serde(skip)]
     observed: Observed,
+    /// The programs whose files belong to it.
+    #[serde(skip)]
+    commands: Vec<Vec<String>>,
+    /// Some fact cannot be learnt on this machine.
+    #[serde(skip)]
+    is_partial: bool,
 }
 
 impl Identity {
-    pub fn of(suite: &Suite, store: &Store) -> Result<Self> {
+    pub(crate) fn of(suite: &Suite, store: &Store) -> Result<Self> {
         let spec = &suite.config.agent;
         let mut identity = Self::default();
-        identity.add("kind", spec.kind);
-        if matches!(spec.kind, AgentKind::Baseline | AgentKind::OpenAi) || spec.forensic_tools {
-            identity.add("siftloop's version", env!("CARGO_PKG_VERSION"));
-        }
-        if spec.kind == AgentKind::Baseline {
+        identity.add("kind", &spec.kind);
+        harness::of(spec, suite)?.identify(spec, suite, &mut identity);
+        if spec.traits.is_built_in {
             return Ok(identity);
         }
-        let model = if spec.kind == AgentKind::Claude {
-            claude::model(spec)
-        } else {
-            spec.model.clone()
-        };
-        identity.add("model", &model);
-        identity.add("endpoint", Account::of(spec).as_ref().map(Account::place));
-        identity.add("tools", (&spec.tools, spec.forensic_tools));
-        identity.add("MCP servers", Digest::of_json(&spec.mcp_servers));
-        identity.add("settings", Digest::of_json(&spec.settings));
-        let mut commands: Vec<_> = spec
-            .mcp_servers
-            .values()
-            .filter_map(claude::server_command)
-            .collect();
-        if spec.kind == AgentKind::Claude {
-            identity.add(
-                "flags",
-                (
-                    spec.command.get(1..).unwrap_or_default(),
-                    claude::FLAGS,
-                    claude::SWITCHES,
-                ),
-            );
-        } else {
-            identity.add("command", &spec.command);
-            commands.push(spec.command.clone());
-        }
+        let commands = std::mem::take(&mut identity.commands);
         // Paths are taken relative to the suite, so that it can be moved or cloned.
         let relative = |path: &Path| {
             path.strip_prefix(&suite.root)
@@ -99,40 +75,24 @@ impl Identity {
             ),
         );
         // A variable may name the model, say. A new key is still the same agent.
-        let secrets = Secrets::of(&suite.config);
+        let secrets = Secrets::of(suite);
         for name in sandbox.env.iter().filter(|name| !secrets.is_held_by(name)) {
             identity.add(
                 &format!("${name}"),
                 std::env::var_os(name).map(|value| Digest::of(value.as_encoded_bytes())),
             );
         }
-        if spec.kind == AgentKind::Claude {
-            let version = Claude::new(spec, &suite.root).map(|claude| claude.version);
-            let is_alias = model.is_none_or(|model| !model.contains("claude-"));
-            let account = Account::of(spec).filter(|_| is_alias);
-            let credential = account.as_ref().map(Account::expected_in);
-            identity.facts.extend(
-                credential
-                    .flatten()
-                    .map(|name| (CREDENTIAL.to_owned(), json!(name))),
-            );
-            identity.facts.extend(
-                version
-                    .iter()
-                    .map(|it| (CLAUDE_VERSION.to_owned(), json!(it))),
-            );
-            // Its runs can still be read. Whoever starts one meets the error then.
-            if version.is_err() || credential == Some(None) {
-                match identity.as_last_run(store)? {
-                    Some(last) => return Ok(last),
-                    None => drop(version?),
-                }
+        // Its runs can still be read. Whoever starts one meets the error then.
+        if identity.is_partial {
+            match identity.as_last_run(store)? {
+                Some(last) => return Ok(last),
+                None => drop(harness::open(spec, suite)?),
             }
         }
         identity.observed = Observed::of(identity.digest());
         let installed = commands
             .iter()
-            .filter_map(|command| observed::installation(command, &suite.root));
+            .filter_map(|command| observed::installation(command, suite));
         let changed = identity.observed.note(store, installed.collect())?;
         identity
             .facts
@@ -141,7 +101,7 @@ impl Identity {
     }
 
     /// Fails if a file of the command is no longer the one that the fingerprint names.
-    pub fn require_same_files(&self, store: &Store) -> Result<()> {
+    pub(crate) fn require_same_files(&self, store: &Store) -> Result<()> {
         for (file, digest) in &self.files {
             ensure!(
                 store.evidence_digest(file).is_ok_and(|now| now == *digest),
@@ -153,7 +113,7 @@ impl Identity {
     }
 
     /// Fails if another model answered than the one that the fingerprint stands for.
-    pub fn require_same_models(
+    pub(crate) fn require_same_models(
         &self,
         store: &Store,
         trace: &Trace,
@@ -183,7 +143,7 @@ impl Identity {
         }
     }
 
-    /// This agent, with the version of Claude Code and the credential under which it last ran here.
+    /// This agent, with the facts that cannot be learnt now as they were when it last ran here.
     fn as_last_run(&self, store: &Store) -> Result<Option<Self>> {
         let mut alike = Vec::new();
         for id in store.ids(SHELF)? {
@@ -200,16 +160,48 @@ impl Identity {
         Ok(last.map(|(_, identity)| identity))
     }
 
-    fn add(&mut self, name: &str, value: impl Serialize) {
+    /// Adds the settings that every model agent has.
+    pub fn add_settings(&mut self, spec: &AgentSpec, model: &Option<String>) {
+        if spec.forensic_tools {
+            self.add_own_version();
+        }
+        self.add("model", model);
+        self.add("endpoint", Account::of(spec).as_ref().map(Account::place));
+        self.add("tools", (&spec.tools, spec.forensic_tools));
+        self.add("MCP servers", Digest::of_json(&spec.mcp_servers));
+        self.add("settings", Digest::of_json(&spec.settings));
+        self.commands
+            .extend(spec.mcp_servers.values().filter_map(server_command));
+    }
+
+    /// Adds a command line, with the files that it names and its interpreter.
+    pub fn add_command(&mut self, command: &[String]) {
+        self.add("command", command);
+        self.commands.push(command.to_vec());
+    }
+
+    /// For an agent that is partly siftloop's own code.
+    pub fn add_own_version(&mut self) {
+        self.add("siftloop's version", env!("CARGO_PKG_VERSION"));
+    }
+
+    /// Adds a fact, or notes that it cannot be learnt here, so that the last run's value stands in.
+    pub fn add_if_known(&mut self, name: &str, value: Option<impl Serialize>) {
+        self.is_partial |= value.is_none();
+        value.into_iter().for_each(|value| self.add(name, value));
+    }
+
+    /// Adds a fact, under the name by which a user is told that it has changed.
+    pub fn add(&mut self, name: &str, value: impl Serialize) {
         self.facts.insert(name.to_owned(), json!(value));
     }
 
-    pub fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         Digest::of_json(self)
     }
 
     /// Keeps it, so that a later change can be named.
-    pub fn remember(&self, store: &Store) -> Result<()> {
+    pub(crate) fn remember(&self, store: &Store) -> Result<()> {
         if store.record_path(SHELF, self.digest()).exists() {
             return Ok(());
         }
@@ -217,7 +209,7 @@ impl Identity {
     }
 
     /// What has changed since a run of this case was made under another fingerprint.
-    pub fn changes(
+    pub(crate) fn changes(
         &self,
         store: &Store,
         basis: &Basis,
@@ -295,4 +287,10 @@ pub(crate) fn breach(trace: &Trace) -> Option<String> {
         "the MCP server `{}` is not connected ({}); `siftloop doctor` tries it",
         dead.name, dead.status
     ))
+}
+
+/// The command line of an MCP server that is a local program.
+pub(crate) fn server_command(server: &Value) -> Option<Vec<String>> {
+    let arguments = Vec::<String>::deserialize(&server["args"]).unwrap_or_default();
+    Some([vec![server["command"].as_str()?.to_owned()], arguments].concat())
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use suite::{Case, Digest, Store};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::sandbox::{Station, WORK};
+use crate::sandbox::{RunDir, WORK};
 
 /// Beyond these, only the files that the key names are kept: a carved image is no answer.
 const MAX_FILES: usize = 500;
@@ -18,12 +18,12 @@ const CLUTTER: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
 
 /// Stores the regular files that are new, or changed since they were copied from `base`.
 pub(crate) fn keep(
-    station: &Station,
+    dir: &RunDir,
     base: Option<&Path>,
     case: &Case,
     store: &Store,
 ) -> Result<BTreeMap<String, Digest>> {
-    let work = station.host(WORK);
+    let work = dir.host(WORK);
     let is_own = |entry: &DirEntry| {
         let is_evidence =
             case.evidence.is_some() && entry.depth() == 1 && entry.file_name() == "evidence";
@@ -72,7 +72,7 @@ pub(crate) fn keep(
             room = room.saturating_sub(size);
             kept.insert(
                 text.to_owned(),
-                store.put_blob(&station.sandbox.secrets.mask(bytes))?,
+                store.put_blob(&dir.sandbox.secrets.mask(bytes))?,
             );
         }
     }
@@ -81,7 +81,7 @@ pub(crate) fn keep(
 
 /// Writes a run's files into an empty working folder.
 pub(crate) fn restore(
-    station: &Station,
+    dir: &RunDir,
     produced: &BTreeMap<String, Digest>,
     store: &Store,
 ) -> Result<()> {
@@ -93,7 +93,7 @@ pub(crate) fn restore(
             stays_inside,
             "a stored run names the file {name:?}, outside its working folder"
         );
-        suite::atomic::write(&station.host(WORK).join(name), store.blob(*blob)?)?;
+        suite::atomic::write(&dir.host(WORK).join(name), store.blob(*blob)?)?;
     }
     Ok(())
 }

@@ -6,20 +6,22 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use suite::{
-    AgentKind, AgentSpec, Artifacts, Case, Digest, Outage, Purpose, Run, Status, Store, Suite,
-    Usage,
+    AgentSpec, Artifacts, Case, Digest, Outage, Purpose, Run, Status, Store, Suite, Usage,
 };
 use trace::Trace;
 
-use crate::agent::{self, Agent, RunLimits, Task};
-use crate::check::Bench;
+use crate::agent::{self, RunLimits, Task};
+use crate::check::CaseSetup;
 use crate::ending::{Ending, describe};
 use crate::model::{ModelCalls, Throttle};
 use crate::parity::{self, Basis, Identity};
-use crate::sandbox::{Sandbox, Station};
-use crate::{Cancel, Executor, Gateway, Job, Local, executor, produced, tools, workspace};
+use crate::sandbox::{RunDir, Sandbox};
+use crate::{
+    Agent, Cancel, Executor, ExecutorFactory, Gateway, Job, Local, ToolServer, harness, produced,
+    tools, workspace,
+};
 
-/// Cheap to clone.
+/// Makes and finds the runs of one suite's agent. Cheap to clone.
 #[derive(Clone)]
 pub struct Runner(Arc<Shared>);
 
@@ -30,11 +32,11 @@ struct Shared {
     agent: Digest,
     /// By the case's index. Evidence is hashed only for the cases that are asked for.
     bases: Vec<OnceLock<Basis>>,
-    equipment: OnceLock<Equipment>,
+    prepared: OnceLock<Prepared>,
     gateway: Gateway,
 }
 
-struct Equipment {
+struct Prepared {
     agent: Box<dyn Agent>,
     /// None if no outside program is ever started.
     sandbox: Option<Sandbox>,
@@ -44,7 +46,7 @@ impl Runner {
     /// Refuses, before anything is spent, if a run could not start.
     pub fn open(suite: &Suite, store: &Store, gateway: &Gateway) -> Result<Self> {
         let runner = Self::new(suite, store, gateway.clone())?;
-        runner.equipment()?;
+        runner.prepared()?;
         Ok(runner)
     }
 
@@ -61,31 +63,35 @@ impl Runner {
             agent: identity.digest(),
             identity,
             bases: suite.cases.iter().map(|_| OnceLock::new()).collect(),
-            equipment: OnceLock::new(),
+            prepared: OnceLock::new(),
             gateway,
         })))
     }
 
-    fn equipment(&self) -> Result<&Equipment> {
+    fn prepared(&self) -> Result<&Prepared> {
         let Shared {
             suite,
             store,
             identity,
-            equipment,
+            prepared,
             ..
         } = &*self.0;
-        if let Some(equipment) = equipment.get() {
-            return Ok(equipment);
+        if let Some(prepared) = prepared.get() {
+            return Ok(prepared);
         }
         let spec = &suite.config.agent;
-        let agent = agent::of(spec, &suite.root)?;
+        let agent = harness::open(spec, suite)?;
+        ensure!(
+            !spec.forensic_tools || suite.registry.get::<&dyn ToolServer>().is_some(),
+            "this siftloop was built without its forensic tools; remove `forensic_tools`, or install the default build"
+        );
         let starts_programs =
-            spec.kind != AgentKind::Baseline || suite.cases.iter().any(workspace::is_used_by);
+            !spec.traits.is_built_in || suite.cases.iter().any(workspace::is_used_by);
         let sandbox = starts_programs
             .then(|| crate::ask::open_sandbox(suite, spec))
             .transpose()?;
         identity.remember(store)?;
-        Ok(equipment.get_or_init(|| Equipment { agent, sandbox }))
+        Ok(prepared.get_or_init(|| Prepared { agent, sandbox }))
     }
 
     /// The agent's identity: its kind, program, model, flags, tools and sandbox.
@@ -202,9 +208,9 @@ impl Runner {
         )))
     }
 
-    /// Where this program carries out jobs: on this machine, unless `set_executor` said otherwise.
+    /// Where this program carries out jobs: on this machine, unless the registry says otherwise.
     pub fn executor(&self) -> Result<Box<dyn Executor>> {
-        match executor::FACTORY.get() {
+        match self.0.suite.registry.get::<ExecutorFactory>() {
             Some(factory) => factory(&self.0.suite, &self.0.store, &self.0.gateway),
             None => Ok(Box::new(self.local())),
         }
@@ -239,12 +245,8 @@ impl Runner {
             purpose: job.purpose,
             repeat: job.repeat,
             started_unix_ms: jiff::Timestamp::now().as_millisecond() as u64,
-            // The baseline starts no program, so it is never outside a sandbox.
-            sandboxed: self
-                .equipment()?
-                .sandbox
-                .as_ref()
-                .is_none_or(Sandbox::is_on),
+            // A built-in agent starts no program, so it is never outside a sandbox.
+            sandboxed: self.prepared()?.sandbox.as_ref().is_none_or(Sandbox::is_on),
             trace: Digest::of([]),
             misses,
             ..Run::default()
@@ -289,16 +291,16 @@ impl Runner {
             ..
         } = &*self.0;
         let (case, basis) = self.case(&job.case)?;
-        let Equipment { agent, sandbox } = self.equipment()?;
+        let Prepared { agent, sandbox } = self.prepared()?;
         ensure!(
             gateway.throttle().wait(&|| cancel.is_cancelled()),
             Outage("it was cancelled".to_owned())
         );
-        let bench = sandbox
+        let setup = sandbox
             .as_ref()
-            .map(|sandbox| Bench::new(suite, store, sandbox, case, basis.source.as_ref()))
+            .map(|sandbox| CaseSetup::new(suite, store, sandbox, case, basis.source.as_ref()))
             .transpose()?;
-        let station = bench.as_ref().map(Bench::station).transpose()?;
+        let dir = setup.as_ref().map(CaseSetup::dir).transpose()?;
 
         let limits = RunLimits::from(suite.limits_of(case));
         let secrets = sandbox
@@ -316,7 +318,8 @@ impl Runner {
                 limits,
                 cancel,
                 calls,
-                station: station.as_ref(),
+                tool_server: suite.registry.get().copied(),
+                dir: dir.as_ref(),
             })
         })?;
         run.usage += usage;
@@ -341,12 +344,12 @@ impl Runner {
             ending = Ending::lasting(format!("the run is void: {breach}"));
         } else if let Some(cause) = tools::unstartable(&trace, &suite.artifacts, &job.artifacts) {
             ending = Ending::lasting(cause);
-        } else if let (Some(bench), Some(station)) = (bench.as_ref(), station) {
+        } else if let (Some(setup), Some(dir)) = (setup.as_ref(), dir) {
             identity.require_same_files(store)?;
             identity.require_same_models(store, &trace, calls.models())?;
             // A full disk makes any tool fail.
-            bench.sandbox.scratch.require_headroom()?;
-            ending = self.gather(bench, station, ending, run)?;
+            setup.sandbox.scratch.require_headroom()?;
+            ending = self.gather(setup, dir, ending, run)?;
         }
         Ok((ending, trace))
     }
@@ -354,23 +357,23 @@ impl Runner {
     /// Keeps what the agent made, and runs the case's check on it.
     fn gather(
         &self,
-        bench: &Bench,
-        mut station: Station,
+        setup: &CaseSetup,
+        mut dir: RunDir,
         ending: Ending,
         run: &mut Run,
     ) -> Result<Ending> {
-        let (store, case) = (&self.0.store, bench.case);
+        let (store, case) = (&self.0.store, setup.case);
         run.produced = produced::keep(
-            &station,
-            bench.base.as_ref().map(|base| base.work()).as_deref(),
+            &dir,
+            setup.base.as_ref().map(|base| base.work()).as_deref(),
             case,
             store,
         )?;
-        let Some(base) = &bench.base else {
+        let Some(base) = &setup.base else {
             return Ok(ending);
         };
-        let patch = base.diff(&mut station, case)?;
-        drop(station);
+        let patch = base.diff(&mut dir, case)?;
+        drop(dir);
         if !patch.succeeded() {
             return Ok(Ending::incomplete(
                 format!("its changes cannot be recorded; {}", describe(&patch)),
@@ -383,7 +386,7 @@ impl Runner {
             .as_ref()
             .filter(|_| ending.status == Status::Completed)
         {
-            run.check = Some(bench.check(script, &patch.stdout, &run.report)?);
+            run.check = Some(setup.check(script, &patch.stdout, &run.report)?);
         }
         Ok(ending)
     }
@@ -403,7 +406,7 @@ impl Retries {
     const MAX_PAUSES: u32 = 5;
 
     pub fn new(spec: &AgentSpec) -> Self {
-        let is_remote = spec.is_paid() || spec.kind != AgentKind::Command;
+        let is_remote = spec.is_paid() || !spec.traits.is_program;
         let first_delay = Duration::from_millis(if is_remote { 500 } else { 20 });
         Self {
             made: 1,
@@ -426,7 +429,7 @@ impl Retries {
         trace: &Trace,
         cancel: &Cancel,
     ) -> bool {
-        if !ending.is_passing {
+        if !ending.is_transient {
             return false;
         }
         if self.pauses < Self::MAX_PAUSES

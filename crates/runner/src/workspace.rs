@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use suite::git;
 
 use anyhow::{Context, Result, ensure};
 use suite::paths::real;
@@ -15,12 +16,12 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::ending::describe;
 use crate::process::{Cancel, Output, Watch};
-use crate::sandbox::{HOME, Launch, Network, Program, Sandbox, Station, WORK};
+use crate::sandbox::{HOME, Launch, Network, Program, RunDir, Sandbox, WORK};
 use crate::scratch::{self, Folder};
 
 pub(crate) const SHELF: &str = "workspaces";
 const HISTORY: &str = "history";
-const CHORE_TIME: Duration = Duration::from_secs(3600);
+const STEP_TIME: Duration = Duration::from_secs(3600);
 
 /// Caches and installed packages are no part of a patch, whatever the workspace ignores.
 const IGNORED: &str = "__pycache__ .pytest_cache .venv /venv node_modules";
@@ -78,17 +79,18 @@ impl Source {
                 }
             }
             Some(Workspace::Repository { repo, rev }) => {
-                let found = git(
+                let revision = format!("{rev}^{{tree}}");
+                let found = git::run(git(
                     repo,
                     &[
                         "rev-parse",
                         "--verify",
                         "--quiet",
                         "--end-of-options",
-                        &format!("{rev}^{{tree}}"),
+                        &revision,
                     ],
-                )
-                .read();
+                ));
+                let found = found.map(|it| String::from_utf8_lossy(&it).trim().to_owned());
                 tree = Some(found.ok().with_context(|| {
                     format!("case `{}`: {} is not the top of a git repository that has `{rev}`; fetch it, or correct the workspace", case.id, repo.display())
                 })?);
@@ -118,31 +120,31 @@ impl Source {
         if base.0.is_dir() {
             return Ok(base);
         }
-        let mut station = Station::new(sandbox)?;
-        station.bring_programs(case.setup.as_deref().unwrap_or_default());
-        station.furnish()?;
-        self.fill(suite, case, &station)?;
+        let mut dir = RunDir::new(sandbox)?;
+        dir.bring_programs(case.setup.as_deref().unwrap_or_default());
+        dir.add_caches()?;
+        self.fill(suite, case, &dir)?;
         // A repository's files are all tracked, whatever it ignores.
         let force = if self.tree.is_some() { "-f" } else { "" };
         let start = format!(
             "git init -q --template= && mkdir .git/info && printf '%s\\n' {IGNORED} > .git/info/exclude && git add -A {force} && {COMMIT}"
         );
-        chore(
-            &station,
+        run_step(
+            &dir,
             &start,
             Network::Sealed,
             "cannot make the workspace a git repository",
         )?;
         if let Some(setup) = &case.setup {
             // Its own home, so that what it installs there is kept, and never reaches the user's.
-            chore(
-                &station,
+            run_step(
+                &dir,
                 setup,
                 Network::Host,
                 &format!("the setup of case `{}` failed", case.id),
             )?;
-            chore(
-                &station,
+            run_step(
+                &dir,
                 &format!("git add -A && {COMMIT} --amend"),
                 Network::Sealed,
                 "cannot record the setup",
@@ -150,23 +152,25 @@ impl Source {
         }
         let partial = Folder::new(&shelf, suite::atomic::PARTIAL)?;
         for part in [WORK, HOME] {
-            scratch::copy(&station.host(part), &partial.path().join(part))?;
+            scratch::copy(&dir.host(part), &partial.path().join(part))?;
         }
         fs_err::rename(partial.path(), &base.0)?;
         Ok(base)
     }
 
-    fn fill(&self, suite: &Suite, case: &Case, station: &Station) -> Result<()> {
-        let work = station.host(WORK);
+    fn fill(&self, suite: &Suite, case: &Case, dir: &RunDir) -> Result<()> {
+        let work = dir.host(WORK);
         match (&case.workspace, &self.tree) {
             (Some(Workspace::Repository { repo, .. }), Some(tree)) => {
-                git(
+                let command = git(
                     repo,
                     &["read-tree", "--reset", "-u", "--no-sparse-checkout", tree],
+                );
+                git::run(
+                    command
+                        .env("GIT_INDEX_FILE", dir.host("index"))
+                        .env("GIT_WORK_TREE", &work),
                 )
-                .env("GIT_INDEX_FILE", station.host("index"))
-                .env("GIT_WORK_TREE", &work)
-                .run()
                 .with_context(|| format!("cannot check out the workspace of case `{}`", case.id))?;
                 let repo = real(repo);
                 for secret in left_out(suite, &repo) {
@@ -199,13 +203,9 @@ impl Source {
 /// git in the user's repository, and never in one above it.
 fn git(repo: &Path, arguments: &[&str]) -> duct::Expression {
     let repo = real(repo);
-    let command =
-        duct::cmd("git", arguments).env("GIT_CEILING_DIRECTORIES", repo.parent().unwrap_or(&repo));
-    command
+    git::command(&repo, arguments)
+        .env("GIT_CEILING_DIRECTORIES", repo.parent().unwrap_or(&repo))
         .env_remove("GIT_DIR")
-        .dir(repo)
-        .stdin_null()
-        .stderr_null()
 }
 
 /// A suite often lies in the repository that it tests. Its secrets and instructions stay behind.
@@ -259,11 +259,11 @@ fn public_entries(
     entries.map(named).collect()
 }
 
-fn chore(station: &Station, script: &str, network: Network, failure: &str) -> Result<()> {
+fn run_step(dir: &RunDir, script: &str, network: Network, failure: &str) -> Result<()> {
     let program = Program::shell(script);
-    let output = station.run(Launch {
+    let output = dir.run(Launch {
         network,
-        ..Launch::new(&program, Watch::new(CHORE_TIME, &Cancel::default()))
+        ..Launch::new(&program, Watch::new(STEP_TIME, &Cancel::default()))
     })?;
     ensure!(
         output.succeeded(),
@@ -273,15 +273,15 @@ fn chore(station: &Station, script: &str, network: Network, failure: &str) -> Re
 }
 
 /// Runs one of our own scripts, whose arguments are `$@`.
-fn script(station: &Station, text: &str, arguments: Vec<String>, stdin: &[u8]) -> Result<Output> {
+fn script(dir: &RunDir, text: &str, arguments: Vec<String>, stdin: &[u8]) -> Result<Output> {
     let program = Program::shell(text)
         .with_arguments(["bash"])
         .with_arguments(arguments);
-    let env: Vec<(String, OsString)> = vec![("HISTORY".to_owned(), station.inside(HISTORY).into())];
-    station.run(Launch {
+    let env: Vec<(String, OsString)> = vec![("HISTORY".to_owned(), dir.inside(HISTORY).into())];
+    dir.run(Launch {
         env,
         stdin,
-        ..Launch::new(&program, Watch::new(CHORE_TIME, &Cancel::default()))
+        ..Launch::new(&program, Watch::new(STEP_TIME, &Cancel::default()))
     })
 }
 
@@ -293,17 +293,17 @@ impl Base {
         self.0.join(WORK)
     }
 
-    pub fn copy_to(&self, station: &Station) -> Result<()> {
+    pub fn copy_to(&self, dir: &RunDir) -> Result<()> {
         [WORK, HOME]
             .into_iter()
-            .try_for_each(|part| scratch::copy(&self.0.join(part), &station.host(part)))
+            .try_for_each(|part| scratch::copy(&self.0.join(part), &dir.host(part)))
     }
 
     /// What the agent changed, as a patch on standard output. Ignored files are no part of it.
-    pub fn diff(&self, station: &mut Station, case: &Case) -> Result<Output> {
-        station.lend(&self.work().join(".git"), HISTORY)?;
+    pub fn diff(&self, dir: &mut RunDir, case: &Case) -> Result<Output> {
+        dir.lend(&self.work().join(".git"), HISTORY)?;
         script(
-            station,
+            dir,
             DIFF,
             case.evidence
                 .iter()
@@ -315,11 +315,7 @@ impl Base {
 }
 
 /// Applies a patch, except to the files that the globs name: those stay as the task began.
-pub(crate) fn apply(
-    station: &Station,
-    patch: &[u8],
-    protected: &[&str],
-) -> Result<Result<(), String>> {
+pub(crate) fn apply(dir: &RunDir, patch: &[u8], protected: &[&str]) -> Result<Result<(), String>> {
     if patch.is_empty() {
         return Ok(Ok(()));
     }
@@ -331,7 +327,7 @@ pub(crate) fn apply(
             .map(|(above, below)| format!("--exclude={above}{glob}{below}"))
     });
     let output = script(
-        station,
+        dir,
         r#"git apply --whitespace=nowarn "$@""#,
         excludes.collect(),
         patch,

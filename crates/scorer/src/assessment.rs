@@ -1,211 +1,106 @@
-//! The pure step: key, run and facts in, the score and its account out.
+//! The graders' results for one run, summed up.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use indicators::Ioc;
-use indicators::attack::Catalogue;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use suite::{Failure, Key, Run, Status, Verdict};
-use trace::Trace;
+use serde_json::{Map, Value};
+use suite::{Failure, Faults, Run, Score, Status, Store, Usage};
 
-use crate::assertion::{self, Assertion};
-use crate::facts::Facts;
-use crate::iocs::{self, Claim, Outcome};
-use crate::report::Report;
-use crate::{VERSION, answer, techniques};
+use crate::{Grade, Part, VERSION, failure};
 
-/// What is scored, and by what standard.
-pub(crate) struct Subject<'a> {
-    pub key: &'a Key,
-    pub assertions: Vec<&'a Assertion>,
-    pub catalogue: &'a Catalogue,
-    pub has_check: bool,
-    pub prompt: &'a str,
-    pub run: &'a Run,
-    pub trace: &'a Trace,
-    /// The run's report, as read.
-    pub report: &'a Report,
-}
-
+/// A score, with the account behind it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Assessment {
     pub score: f64,
     /// The parts that were scored.
     pub parts: BTreeMap<String, f64>,
-    pub verdict: VerdictResult,
-    pub iocs: Tally<Ioc>,
-    pub techniques: Tally<String>,
-    pub fabrications: Vec<Ioc>,
-    pub false_accusations: u32,
-    /// Each claim and each fabrication, with what grounds it.
-    pub claims: Vec<Claim>,
-    /// Whether each assertion held; null if it did not apply.
-    pub assertions: BTreeMap<String, Option<bool>>,
+    /// What each grader has to say beyond that.
+    #[serde(flatten)]
+    pub detail: Map<String, Value>,
     pub failures: Vec<Failure>,
     pub scorer_version: u32,
-    pub attack_version: String,
+    /// The stored score has these two.
+    #[serde(skip)]
+    pub faults: Faults,
+    #[serde(skip)]
+    pub usage: Usage,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct VerdictResult {
-    pub reported: Option<Verdict>,
-    pub expected: Option<Verdict>,
-    /// Null if the key has no verdict.
-    pub correct: Option<bool>,
+/// A value that a report claims, with its source.
+#[derive(Debug, Clone)]
+pub struct Citation {
+    pub kind: String,
+    pub value: String,
+    /// How the claim was graded, such as `fabricated`.
+    pub outcome: String,
+    /// The id of the tool call whose output holds it.
+    pub tool_call: Option<String>,
+    /// Finds it in that output, under any of its spellings.
+    pub find: fn(&Citation, &str) -> Option<Range<usize>>,
+    /// Where the evidence holds it, and the text around it there.
+    pub place: Option<String>,
+    pub excerpt: Option<String>,
+    pub is_in_prompt: bool,
 }
 
-/// What was claimed against what was to be found. A ratio over nothing is null.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tally<T> {
-    pub recall: Option<f64>,
-    pub precision: Option<f64>,
-    pub claimed: Vec<T>,
-    pub missed: Vec<T>,
-    /// The claims that count against precision.
-    pub wrong: Vec<T>,
-    /// What the key expects and the evidence does not hold.
-    pub unfindable: Vec<T>,
-}
-
-impl<T> Default for Tally<T> {
-    fn default() -> Self {
-        Self {
-            recall: None,
-            precision: None,
-            claimed: Vec::new(),
-            missed: Vec::new(),
-            wrong: Vec::new(),
-            unfindable: Vec::new(),
-        }
-    }
-}
-
-impl<T> Tally<T> {
-    /// Fills in the ratios, given how many expected entries were met, and by how many claims.
-    pub(crate) fn rate(&mut self, met: usize, right: usize) {
-        let ratio = |part: usize, rest: usize| {
-            (part + rest > 0).then(|| part as f64 / (part + rest) as f64)
+impl Assessment {
+    pub(crate) fn of(grades: Vec<Grade>, run: &Run) -> Self {
+        let mut assessment = Self {
+            scorer_version: VERSION,
+            ..Self::default()
         };
-        self.recall = ratio(met, self.missed.len());
-        self.precision = ratio(right, self.wrong.len());
-    }
-
-    /// None when there was nothing to find and nothing wrong was claimed.
-    pub(crate) fn f1(&self) -> Option<f64> {
-        match (self.recall, self.precision) {
-            (None, None) => None,
-            (Some(recall), Some(precision)) if recall > 0.0 => {
-                Some(2.0 * recall * precision / (recall + precision))
-            }
-            _ => Some(0.0),
+        let (mut parts, mut voids) = (Vec::new(), Vec::new());
+        for grade in grades {
+            parts.extend(grade.parts);
+            voids.extend(grade.voids);
+            grade
+                .faults
+                .0
+                .iter()
+                .for_each(|(name, count)| assessment.faults.add(name, *count));
+            assessment.detail.extend(grade.detail);
+            assessment.usage += grade.usage;
         }
-    }
-}
-
-/// One term of the mean, with the failures that cost it. Without a value it is not scored.
-pub(crate) struct Part {
-    pub name: &'static str,
-    pub value: Option<f64>,
-    pub failures: Vec<Failure>,
-}
-
-impl Part {
-    /// The share of `checks` that passed, given the failures of the rest.
-    pub fn of_checks(name: &'static str, checks: usize, failures: Vec<Failure>) -> Self {
-        let value = (checks > 0).then(|| (checks - failures.len()) as f64 / checks as f64);
-        Self {
-            name,
-            value,
-            failures,
+        sum_up(parts, &mut assessment);
+        if !voids.is_empty() {
+            // They answer for the score that the run would otherwise have had.
+            let lost = std::mem::take(&mut assessment.score) / voids.len() as f64;
+            assessment
+                .failures
+                .extend(voids.into_iter().map(|void| Failure { lost, ..void }));
         }
+        if run.status != Status::Completed {
+            assessment.score = 0.0;
+            assessment.parts.values_mut().for_each(|value| *value = 0.0);
+            assessment.failures = vec![Failure {
+                subject: run.hit_limit.then(|| "limit".to_owned()),
+                reported: run.reason.clone(),
+                lost: 1.0,
+                ..failure("incomplete")
+            }];
+        }
+        assessment
     }
-}
 
-pub(crate) fn failure(kind: &str) -> Failure {
-    Failure {
-        kind: kind.to_owned(),
-        ..Failure::default()
-    }
-}
-
-pub(crate) fn assess(subject: &Subject, facts: &Facts) -> Assessment {
-    let mut assessment = Assessment {
-        scorer_version: VERSION,
-        attack_version: subject.catalogue.version().to_owned(),
-        ..Assessment::default()
-    };
-    let mut parts = Vec::new();
-    if subject.key.is_forensic() {
-        parts.push(grade_verdict(subject, &mut assessment));
-        parts.push(iocs::grade(subject, facts, &mut assessment));
-        parts.push(techniques::grade(subject, facts, &mut assessment));
-    }
-    parts.push(assertion::grade(subject, facts, &mut assessment));
-    parts.extend(
-        subject
-            .key
-            .answer
-            .as_ref()
-            .map(|expected| answer::grade(expected, subject.prompt, subject.run)),
-    );
-    parts.extend(
-        subject
-            .key
-            .command
-            .as_ref()
-            .map(|_| facts.command.clone().unwrap_or_default().into_part()),
-    );
-    parts.extend(subject.has_check.then(|| grade_check(subject.run)));
-    sum_up(parts, &mut assessment);
-    void_if_fabricated(&mut assessment);
-    if subject.run.status != Status::Completed {
-        assessment.score = 0.0;
-        assessment.parts.values_mut().for_each(|value| *value = 0.0);
-        assessment.failures = vec![Failure {
-            subject: subject.run.hit_limit.then(|| "limit".to_owned()),
-            reported: subject.run.reason.clone(),
-            lost: 1.0,
-            ..failure("incomplete")
-        }];
-    }
-    assessment
-}
-
-fn grade_verdict(subject: &Subject, assessment: &mut Assessment) -> Part {
-    let (expected, reported) = (subject.key.verdict, subject.report.verdict);
-    let correct = expected.map(|expected| reported == Some(expected));
-    assessment.verdict = VerdictResult {
-        reported,
-        expected,
-        correct,
-    };
-    if (expected, reported) == (Some(Verdict::NonMalice), Some(Verdict::Malice)) {
-        assessment.false_accusations += 1;
-    }
-    let wrong = (correct == Some(false)).then(|| Failure {
-        subject: reported.and(expected).map(|expected| expected.to_string()),
-        expected: expected.map(|expected| expected.to_string()),
-        reported: reported.map(|reported| reported.to_string()),
-        ..failure(if reported.is_some() {
-            "wrong_verdict"
-        } else {
-            "missing_verdict"
+    /// The account behind a score that [`crate::Scorer::score`] gave.
+    pub fn stored(store: &Store, score: &Score) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Record {
+            detail: Assessment,
+        }
+        let record: Record = store.get(Score::SHELF, score.id)?.with_context(|| {
+            format!(
+                "score {} was deleted from the store meanwhile; run the command again",
+                score.id.short()
+            )
+        })?;
+        Ok(Self {
+            faults: score.faults.clone(),
+            ..record.detail
         })
-    });
-    Part::of_checks(
-        "verdict",
-        usize::from(expected.is_some()),
-        Vec::from_iter(wrong),
-    )
-}
-
-fn grade_check(run: &Run) -> Part {
-    let check = run.check.clone().unwrap_or_default();
-    let failed = (!check.passed).then(|| Failure {
-        reported: Some(check.output),
-        ..failure("check_failed")
-    });
-    Part::of_checks("check", 1, Vec::from_iter(failed))
+    }
 }
 
 /// Takes the mean, and shares each part's loss evenly among its failures.
@@ -234,25 +129,4 @@ fn sum_up(parts: Vec<Part>, assessment: &mut Assessment) {
             .parts
             .extend(value.map(|value| (name.to_owned(), value)));
     }
-}
-
-/// The fabrications answer for the score that the report would otherwise have had.
-fn void_if_fabricated(assessment: &mut Assessment) {
-    let invented = assessment
-        .claims
-        .iter()
-        .filter(|claim| claim.outcome == Outcome::Fabricated);
-    assessment.fabrications = invented.map(|claim| claim.ioc.clone()).collect();
-    if assessment.fabrications.is_empty() {
-        return;
-    }
-    let lost = std::mem::take(&mut assessment.score) / assessment.fabrications.len() as f64;
-    let failures = assessment.fabrications.iter().map(|ioc| Failure {
-        subject: Some(ioc.kind.to_string()),
-        reported: Some(ioc.value.clone()),
-        secret: true,
-        lost,
-        ..failure("fabrication")
-    });
-    assessment.failures.extend(failures);
 }

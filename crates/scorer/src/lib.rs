@@ -1,45 +1,37 @@
 //! Scores a run against its key.
 //!
-//! Scoring has two steps. `facts` observes: it does all the I/O, and what it finds is stored.
-//! `assessment` is then a pure function of key, run and facts, so a score can be replayed without
-//! the evidence.
+//! Each [`Grader`] grades one part of a key. What it learns from outside the run, such as a search of
+//! the evidence or a program's verdict, is stored as [`Facts`]. A score is a pure function of key, run
+//! and facts, so it can be replayed without them.
 
 mod answer;
-mod assertion;
+pub mod assertion;
 mod assessment;
-pub mod catalogue;
-pub mod cli;
+mod check;
 mod command;
 mod constant;
-pub mod contract;
-mod facts;
-mod finding;
-mod grounding;
-mod iocs;
-mod paste;
-mod record;
-mod report;
+mod diagnostic;
+mod grader;
+mod overlap;
 mod review;
 mod scorer;
-mod sighting;
-mod submission;
-mod techniques;
 mod validate;
+mod visible;
 
 pub use answer::json_in;
-pub use assessment::{Assessment, Tally, VerdictResult};
-pub use constant::best_constant;
-pub use finding::{Finding, Level};
-pub use grounding::Grounding;
-pub use iocs::{Claim, Outcome};
-pub use report::Report;
+pub use assessment::{Assessment, Citation};
+pub use constant::{best_constant, commonest};
+pub use diagnostic::{Diagnostic, Level};
+pub use grader::{
+    ConstantReport, Doubts, Facts, Grade, Grader, Part, Subject, add_grader, failure, register,
+};
 pub use review::Review;
-pub use scorer::Scorer;
-pub use submission::score_report;
-pub use validate::validate;
+pub use scorer::{Record, Scorer};
+pub use validate::{GOOD_SCORE, validate};
+pub use visible::visible;
 
 /// Part of every score's id. Raise it with any change that can alter a score or the stored facts.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The largest report that is read from a file.
 pub const MAX_REPORT_BYTES: u64 = 16 * suite::text::MIB;

@@ -1,159 +1,171 @@
-//! Scores a suite's stored runs.
-
-use std::borrow::Cow;
-use std::path::PathBuf;
+//! Scores runs with the registered graders, and stores each score with the facts behind it.
 
 use anyhow::{Context, Result, ensure};
-use indicators::Ioc;
-use indicators::attack::Catalogue;
-use suite::key::KeyIoc;
-use suite::{Case, Digest, Key, Run, Score, Status, Store, Suite};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use suite::{Case, DeclaredFault, Digest, Registry, Run, Score, Status, Store, Suite};
 use trace::Trace;
 
-use crate::assertion::{Assertion, Assertions};
-use crate::assessment::{Subject, assess};
-use crate::command::CommandScore;
-use crate::facts::Facts;
-use crate::record::Record;
-use crate::report::Report;
-use crate::{VERSION, catalogue};
+use crate::grader::Opener;
+use crate::{Assessment, Facts, Grader, Subject, VERSION};
 
-pub(crate) fn read_report(text: &str, key: &Key, assertions: &[&Assertion]) -> Report {
-    if !key.is_forensic() && assertions.is_empty() {
-        return Report::default();
-    }
-    let known: Vec<Ioc> = key.values().map(KeyIoc::ioc).collect();
-    Report::read(text, &known)
+/// The graders of one suite.
+pub struct Scorer {
+    /// None for a report that is scored without a suite.
+    store: Option<Store>,
+    graders: Vec<Box<dyn Grader>>,
+    declared: Vec<DeclaredFault>,
 }
 
-pub struct Scorer {
-    suite: Suite,
-    store: Store,
-    assertions: Assertions,
-    examiner: runner::Examiner,
-    catalogue: Cow<'static, Catalogue>,
-    catalogue_digest: Digest,
+/// What a scoring stores. Each reader takes only its own part.
+#[derive(Serialize)]
+pub struct Record<'a> {
+    #[serde(flatten)]
+    pub score: &'a Score,
+    pub detail: &'a Assessment,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub facts: Option<&'a Map<String, Value>>,
 }
 
 impl Scorer {
-    /// Fails if a case names an assertion that does not exist, so open it before spending.
+    /// Fails if a grader cannot work on this suite, so open it before spending.
     pub fn open(suite: &Suite, store: &Store) -> Result<Self> {
-        let catalogue = catalogue::read(&suite.config.scorers)?;
+        Self::new(&suite.registry, Some(suite), Some(store.clone()))
+    }
+
+    /// For [`Self::assess`] alone, with no suite and no store.
+    pub fn alone(registry: &Registry) -> Result<Self> {
+        Self::new(registry, None, None)
+    }
+
+    fn new(registry: &Registry, suite: Option<&Suite>, store: Option<Store>) -> Result<Self> {
+        let graders = registry.all::<Opener>().map(|open| open(registry, suite));
         Ok(Self {
-            suite: suite.clone(),
-            store: store.clone(),
-            assertions: Assertions::of_suite(suite)?,
-            examiner: runner::Examiner::default(),
-            catalogue_digest: Digest::of(catalogue.to_string()),
-            catalogue,
+            store,
+            graders: graders.collect::<Result<_>>()?,
+            declared: registry.all().copied().collect(),
         })
     }
 
-    /// The run's score, from the store if the same key and scorer have scored it before.
+    pub fn graders(&self) -> impl Iterator<Item = &dyn Grader> {
+        self.graders.iter().map(|grader| &**grader)
+    }
+
+    fn graders_of<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = &'a dyn Grader> {
+        self.graders().filter(|grader| grader.applies_to(case))
+    }
+
+    fn store(&self) -> Result<&Store> {
+        self.store
+            .as_ref()
+            .context("stored runs can be scored only in their suite")
+    }
+
+    /// Scores a report that no stored run gave, and stores nothing.
+    pub fn assess(&self, case: &Case, report: &str, trace: Option<&Trace>) -> Result<Assessment> {
+        self.grade(
+            case,
+            &run_with(report),
+            trace.unwrap_or(&Trace::default()),
+            false,
+            &mut Facts::default(),
+        )
+    }
+
+    pub(crate) fn grade(
+        &self,
+        case: &Case,
+        run: &Run,
+        trace: &Trace,
+        is_constant: bool,
+        facts: &mut Facts,
+    ) -> Result<Assessment> {
+        let report = if run.status == Status::Completed {
+            &run.report
+        } else {
+            ""
+        };
+        let subject = Subject {
+            case,
+            run,
+            report,
+            trace,
+            store: self.store.as_ref(),
+            is_constant,
+        };
+        let grades = self
+            .graders_of(case)
+            .map(|grader| grader.grade(&subject, facts));
+        let mut assessment = Assessment::of(grades.collect::<Result<_>>()?, run);
+        self.declared
+            .iter()
+            .for_each(|fault| assessment.faults.add(fault.name, 0));
+        Ok(assessment)
+    }
+
+    /// The run's score, from the store if the same key and graders have scored it before.
     pub fn score(&self, case: &Case, run: &Run) -> Result<Score> {
-        let id = self.score_id(case, run)?;
-        if let Some(score) = self.store.score(id)? {
+        let (id, store) = (self.score_id(case, run)?, self.store()?);
+        if let Some(score) = store.score(id)? {
             return Ok(score);
         }
-        let command = case.key.command.as_ref();
-        let needs_trace =
-            case.key.is_forensic() || !case.assertions.is_empty() || command.is_some();
-        let trace = needs_trace.then(|| self.trace_of(run)).transpose()?;
-        let trace = trace.unwrap_or_default();
-        self.with_subject(case, run, &trace, |subject| {
-            let mut facts = self.observe(case, subject)?;
-            facts.command = command
-                .filter(|_| run.status == Status::Completed)
-                .map(|argv| {
-                    CommandScore::observe(
-                        &self.examiner,
-                        &self.suite,
-                        &self.store,
-                        case,
-                        run,
-                        &trace,
-                        argv,
-                    )
-                })
-                .transpose()?;
-            let assessment = assess(subject, &facts);
-            let score = assessment.to_score(id, run)?;
-            let record = Record {
+        let trace = self
+            .graders_of(case)
+            .any(Grader::reads_trace)
+            .then(|| self.trace_of(run));
+        let mut facts = Facts::default();
+        let detail = &self.grade(
+            case,
+            run,
+            &trace.transpose()?.unwrap_or_default(),
+            false,
+            &mut facts,
+        )?;
+        let score = to_score(detail, id, run);
+        store.put(
+            Score::SHELF,
+            id,
+            &Record {
                 score: &score,
-                detail: &assessment,
-                facts: Some(&facts),
-            };
-            self.store.put(Score::SHELF, id, &record)?;
-            Ok(score)
-        })
+                detail,
+                facts: Some(&facts.known),
+            },
+        )?;
+        Ok(score)
     }
 
     /// The run's score, computed again from its stored trace and facts. It reads no evidence, runs
     /// no program and trusts no stored score.
     pub fn replay(&self, case: &Case, run: &Run) -> Result<Score> {
-        let id = self.score_id(case, run)?;
-        let trace = self.trace_of(run)?;
-        let facts = Facts::stored(&self.store, id)?.with_context(|| {
+        #[derive(Deserialize)]
+        struct Record {
+            facts: Map<String, Value>,
+        }
+        let (id, trace) = (self.score_id(case, run)?, self.trace_of(run)?);
+        let stored: Record = self.store()?.get(Score::SHELF, id)?.with_context(|| {
             format!(
                 "the store has no facts for run {} of case {} under today's key and scorer; restore the store, or the key that was in force",
                 run.id.short(),
                 case.id
             )
         })?;
-        let mut run = run.clone();
-        if run.status == Status::Completed {
-            run.report.clone_from(&trace.report);
-        }
-        self.with_subject(case, &run, &trace, |subject| {
-            assess(subject, &facts).to_score(id, &run)
-        })
-    }
-
-    pub(crate) fn observe(&self, case: &Case, subject: &Subject) -> Result<Facts> {
-        Facts::observe(
-            subject,
-            case.evidence.as_deref(),
-            Some(&self.search_cache()),
-        )
-    }
-
-    pub(crate) fn catalogue(&self) -> &Catalogue {
-        &self.catalogue
-    }
-
-    pub(crate) fn search_cache(&self) -> PathBuf {
-        self.store.root().join("search")
-    }
-
-    pub(crate) fn with_subject<T>(
-        &self,
-        case: &Case,
-        run: &Run,
-        trace: &Trace,
-        work: impl FnOnce(&Subject) -> Result<T>,
-    ) -> Result<T> {
-        let assertions = self.assertions.select(&case.assertions)?;
-        // What a run that did not finish left behind is no answer, and accuses nobody.
-        let text = if run.status == Status::Completed {
-            &run.report
-        } else {
-            ""
+        let run = &Run {
+            report: trace.report.clone(),
+            ..run.clone()
         };
-        let subject = Subject {
-            key: &case.key,
-            report: &read_report(text, &case.key, &assertions),
-            assertions,
-            catalogue: &self.catalogue,
-            has_check: case.check.is_some(),
-            prompt: &case.prompt,
+        let mut facts = Facts {
+            known: stored.facts,
+            is_replay: true,
+        };
+        Ok(to_score(
+            &self.grade(case, run, &trace, false, &mut facts)?,
+            id,
             run,
-            trace,
-        };
-        work(&subject)
+        ))
     }
 
     fn trace_of(&self, run: &Run) -> Result<Trace> {
-        let blob = self.store.blob(run.trace);
+        let blob = self.store()?.blob(run.trace);
         Ok(trace::parse(&blob.with_context(|| {
             format!("cannot read the trace of run {}", run.id.short())
         })?))
@@ -166,23 +178,27 @@ impl Scorer {
             run.id.short(),
             case.id
         );
-        let arguments = case
-            .key
-            .command
-            .iter()
-            .flatten()
-            .map(|argument| self.suite.root.join(argument));
-        let programs = arguments
-            .filter(|path| path.is_file())
-            .map(|path| Ok(Digest::of(fs_err::read(path)?)));
+        let standards = self.graders_of(case).map(|grader| grader.standard(case));
         Ok(Digest::of_json(&(
             VERSION,
             (run.id, run.trace),
             &case.key,
-            self.assertions.select(&case.assertions)?,
-            self.catalogue_digest,
-            programs.collect::<Result<Vec<_>>>()?,
+            standards.collect::<Result<Vec<_>>>()?,
         )))
+    }
+}
+
+fn to_score(assessment: &Assessment, id: Digest, run: &Run) -> Score {
+    Score {
+        id,
+        run: run.id,
+        case: run.case.clone(),
+        artifacts: run.artifacts,
+        repeat: run.repeat,
+        score: assessment.score,
+        faults: assessment.faults.clone(),
+        parts: assessment.parts.clone(),
+        failures: assessment.failures.clone(),
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
+use crate::common::{Common, Exit};
 use anyhow::Result;
-use clap::{Parser, Subcommand};
-use suite::cli::{Common, Exit};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{self, score::stored_scores};
+use crate::commands::{self};
 
 /// Improves an agent's instructions, and proves the gain on held-out cases.
 #[derive(Parser)]
@@ -25,51 +25,58 @@ struct Cli {
     command: Command,
 }
 
-// In the order of use: set up, improve, examine, the stages, forensics, upkeep.
+/// The headings of `--help`. A command that is named nowhere goes under the last.
+const HEADINGS: [(&str, &str); 6] = [
+    (
+        "The everyday path",
+        "init import case doctor loop report apply",
+    ),
+    ("Cases and keys", "validate lock score schema"),
+    (
+        "After a loop",
+        "certify revert regress compare ablate judge export",
+    ),
+    ("One stage at a time", "run trace blame rewrite gate ledger"),
+    ("Upkeep", "leak-scan gc completions"),
+    ("Forensics", ""),
+];
+
 #[derive(Subcommand)]
 enum Command {
-    Demo(commands::demo::Args),
     Init(commands::init::Args),
-    /// Draft cases
-    #[command(subcommand)]
-    Case(CaseCommand),
-    /// Bring in labelled evidence as a suite, or earlier traces as runs
-    #[command(subcommand)]
-    Import(Import),
-    Forge(forge::cli::Args),
     Validate(commands::validate::Args),
-    Doctor(runner::doctor::Args),
+    Doctor(commands::doctor::Args),
     Lock(commands::lock::Args),
     Loop(commands::run_loop::Args),
     Certify(commands::certify::Args),
-    Apply(commands::apply::Args),
-    Revert(commands::apply::RevertArgs),
-    Report(report::cli::Args),
+    Report(commands::report::Args),
     Regress(commands::regress::Args),
     Compare(commands::compare::Args),
     Ablate(commands::ablate::Args),
-    Run(runner::cli::Args),
-    Trace(trace::cli::Args),
+    Run(commands::run::Args),
+    Trace(commands::trace::Args),
+    Blame(commands::blame::Args),
+    Rewrite(commands::rewrite::Args),
+    Gate(commands::gate::Args),
+    Ledger(commands::ledger::Args),
+    Judge(commands::judge::Args),
+    Export(commands::export::Args),
+    LeakScan(commands::leak_scan::Args),
+    Gc(commands::gc::Args),
+    Schema(commands::schema::Args),
+    /// Draft cases
+    #[command(subcommand)]
+    Case(CaseCommand),
+    /// Bring in cases, or earlier traces as runs
+    #[command(subcommand)]
+    Import(Import),
+    Apply(commands::apply::Args),
+    Revert(commands::apply::RevertArgs),
     /// Score the working instructions on a split, or one report against a key
     #[command(
         after_help = "Examples:\n  siftloop score --split train\n  siftloop score --key key.json --evidence logs/ --report report.md"
     )]
     Score(commands::score::Args),
-    Blame(blamer::cli::Args),
-    Rewrite(rewriter::cli::Args),
-    Gate(gate::cli::Args),
-    Ledger(ledger::cli::Args),
-    Judge(report::judge::Args),
-    Export(report::export::Args),
-    LeakScan(leaks::cli::Args),
-    Investigate(investigate::cli::Args),
-    Mcp(mcp::cli::Args),
-    Playbook(playbook::cli::Args),
-    Install(forge::install::Args),
-    Contract(scorer::contract::Args),
-    Attack(scorer::catalogue::Args),
-    Gc(runner::gc::Args),
-    Schema(commands::schema::Args),
     /// Print shell completions
     #[command(
         after_help = "Example:\n  siftloop completions bash > ~/.local/share/bash-completion/completions/siftloop"
@@ -77,15 +84,17 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    #[cfg(feature = "forensics")]
+    #[command(flatten)]
+    Forensic(crate::forensics::Command),
 }
 
 #[derive(Subcommand)]
 enum Import {
     Runs(commands::import_runs::Args),
-    /// From a folder of Windows event logs and its labels.tsv
-    Evtx(commands::import_evtx::Args),
-    /// From VIGIA cases, each a case.json and a ground_truth.json
-    Vigia(commands::import_vigia::Args),
+    #[cfg(feature = "forensics")]
+    #[command(flatten)]
+    Forensic(crate::forensics::Import),
 }
 
 #[derive(Subcommand)]
@@ -95,57 +104,81 @@ enum CaseCommand {
 }
 
 fn dispatch(command: Command, common: &Common) -> Result<Exit> {
+    #[cfg(feature = "forensics")]
     if !matches!(
         command,
         Command::Init(_)
-            | Command::Demo(_)
+            | Command::Forensic(_)
             | Command::Trace(_)
-            | Command::Mcp(_)
-            | Command::Investigate(_)
             | Command::Schema(_)
             | Command::Completions { .. }
     ) {
-        forge::ensure_evidence(&common.suite)?;
+        pack::forge::ensure_evidence(&common.suite, &common.registry)?;
     }
     match command {
         Command::Init(args) => commands::init::run(args, common),
-        Command::Demo(args) => commands::demo::run(args, common),
+        Command::Validate(args) => commands::validate::run(args, common),
+        Command::Doctor(args) => commands::doctor::run(args, common),
+        Command::Lock(args) => commands::lock::run(args, common),
         Command::Loop(args) => commands::run_loop::run(args, common),
         Command::Certify(args) => commands::certify::run(args, common),
-        Command::Apply(args) => commands::apply::apply(args, common),
-        Command::Revert(args) => commands::apply::revert(args, common),
+        Command::Report(args) => commands::report::run(args, common),
         Command::Regress(args) => commands::regress::run(args, common),
         Command::Compare(args) => commands::compare::run(args, common),
         Command::Ablate(args) => commands::ablate::run(args, common),
-        Command::Lock(args) => commands::lock::run(args, common),
-        Command::Trace(args) => trace::cli::run(args, common),
-        Command::Score(args) => commands::score::run(args, common),
-        Command::Blame(args) => blamer::cli::run(args, common, stored_scores),
-        Command::Rewrite(args) => rewriter::cli::run(args, common, Some(stored_scores)),
-        Command::Gate(args) => gate::cli::run(args, common),
-        Command::Ledger(args) => ledger::cli::run(args, common, Some(&crate::replay::replay)),
-        Command::Report(args) => report::cli::run(args, common),
-        Command::Export(args) => report::export::run(args, common),
-        Command::Judge(args) => report::judge::run(args, common),
-        Command::LeakScan(args) => leaks::cli::run(args, common),
+        Command::Run(args) => commands::run::run(args, common),
+        Command::Trace(args) => commands::trace::run(args, common),
+        Command::Blame(args) => commands::blame::run(args, common),
+        Command::Rewrite(args) => commands::rewrite::run(args, common),
+        Command::Gate(args) => commands::gate::run(args, common),
+        Command::Ledger(args) => commands::ledger::run(args, common),
+        Command::Judge(args) => commands::judge::run(args, common),
+        Command::Export(args) => commands::export::run(args, common),
+        Command::LeakScan(args) => commands::leak_scan::run(args, common),
+        Command::Gc(args) => commands::gc::run(args, common),
         Command::Schema(args) => commands::schema::run(args, common),
-        Command::Doctor(args) => runner::doctor::run(args, common, investigate::modes),
-        Command::Run(args) => runner::cli::run(args, common),
-        Command::Gc(args) => runner::gc::run(args, common),
-        Command::Investigate(args) => investigate::cli::run(args, common),
-        Command::Mcp(args) => mcp::cli::run(args, common),
-        Command::Playbook(args) => playbook::cli::run(args, common),
-        Command::Forge(args) => forge::cli::run(args, common),
-        Command::Install(args) => forge::install::run(args, common),
-        Command::Import(Import::Evtx(args)) => commands::import_evtx::run(args, common),
+        Command::Score(args) => commands::score::run(args, common),
+        Command::Apply(args) => commands::apply::apply(args, common),
+        Command::Revert(args) => commands::apply::revert(args, common),
         Command::Import(Import::Runs(args)) => commands::import_runs::run(args, common),
-        Command::Import(Import::Vigia(args)) => commands::import_vigia::run(args, common),
-        Command::Validate(args) => commands::validate::run(args, common),
         Command::Case(CaseCommand::Add(args)) => commands::case_add::run(args, common),
-        Command::Contract(args) => scorer::contract::run(args, common),
-        Command::Attack(args) => scorer::catalogue::run(args, common),
         Command::Completions { shell } => completions(shell, common),
+        #[cfg(feature = "forensics")]
+        Command::Import(Import::Forensic(import)) => import.run(common),
+        #[cfg(feature = "forensics")]
+        Command::Forensic(command) => command.run(common),
     }
+}
+
+/// The list of commands for `--help`, since clap can give them only one heading.
+fn commands_by_heading(cli: &clap::Command) -> String {
+    let is_listed = |name: &str| {
+        HEADINGS
+            .iter()
+            .any(|(_, names)| names.split(' ').any(|it| it == name))
+    };
+    let section = |(heading, names): (&str, &str)| {
+        let listed = names
+            .split(' ')
+            .filter_map(|name| cli.find_subcommand(name));
+        let rest = cli
+            .get_subcommands()
+            .filter(|it| names.is_empty() && !is_listed(it.get_name()));
+        let line = |it: &clap::Command| {
+            format!(
+                "  {:<13}{}\n",
+                it.get_name(),
+                it.get_about().unwrap_or_default()
+            )
+        };
+        let lines = String::from_iter(listed.chain(rest).map(line));
+        if lines.is_empty() {
+            lines
+        } else {
+            format!("{heading}:\n{lines}\n")
+        }
+    };
+    HEADINGS.map(section).concat()
 }
 
 fn completions(shell: clap_complete::Shell, common: &Common) -> Result<Exit> {
@@ -161,8 +194,19 @@ fn completions(shell: clap_complete::Shell, common: &Common) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn main() -> ExitCode {
-    runner::enter_sandbox_if_asked();
-    let cli = Cli::parse();
-    suite::cli::finish(dispatch(cli.command, &cli.common))
+pub fn main(registry: suite::Registry) -> ExitCode {
+    let cli = Cli::command();
+    let template = format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{}Options:\n{{options}}{{after-help}}",
+        commands_by_heading(&cli)
+    );
+    let cli = Cli::from_arg_matches(&cli.help_template(template).get_matches())
+        .unwrap_or_else(|error| error.exit());
+    crate::common::finish(dispatch(
+        cli.command,
+        &Common {
+            registry,
+            ..cli.common
+        },
+    ))
 }

@@ -1,16 +1,14 @@
-//! The orchestrator and the `siftloop` command: it wires the stages together.
+//! The `siftloop` command and the stages' own binaries: all argument parsing and all printing.
 
-mod adopt;
-mod arena;
-mod certificate;
 pub mod cli;
-mod commands;
-mod contest;
-mod lab;
-mod pool;
+pub mod commands;
+pub mod common;
+mod comparison;
+#[cfg(feature = "forensics")]
+pub mod forensics;
+mod process;
 mod progress;
-mod project;
-mod reach;
-mod replay;
 mod summary;
 mod tables;
+
+pub use process::{registry, stage, start};

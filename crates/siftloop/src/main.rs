@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    siftloop::cli::main()
+    siftloop::cli::main(siftloop::start())
 }

@@ -4,21 +4,22 @@ use std::cell::Cell;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use driver::Event;
+use crate::common::printable;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use orchestrator::driver::Event;
 use suite::Suite;
-use suite::cli::printable;
 
 pub struct Progress {
     bar: ProgressBar,
     last_line: Cell<Instant>,
+    yes: bool,
 }
 
 /// Without a terminal, a silence this long is broken by the status as a line.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 
 impl Progress {
-    pub fn new() -> Self {
+    pub fn new(spending: &crate::common::Spending) -> Self {
         let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {prefix} {wide_msg}")
             .expect("the template is fixed");
         Self {
@@ -26,30 +27,33 @@ impl Progress {
                 .with_style(style)
                 .with_finish(ProgressFinish::AndClear),
             last_line: Cell::new(Instant::now()),
+            yes: spending.yes,
         }
     }
+}
 
-    /// A line that stays. A closed or full stderr must not end paid work.
-    pub fn note(&self, line: &str) {
+impl orchestrator::Observer for Progress {
+    // A closed or full stderr must not end paid work.
+    fn note(&self, line: &str) {
         self.last_line.set(Instant::now());
         let _ = self
             .bar
             .suspend(|| writeln!(std::io::stderr(), "{}", printable(line)));
     }
 
-    pub fn stage(&self, words: String) {
+    fn stage(&self, words: String) {
         if !self.bar.is_hidden() {
             self.bar.enable_steady_tick(Duration::from_millis(150));
         }
         self.bar.set_prefix(words);
     }
 
-    /// Keeps the status line off the terminal while `ask` talks to the user.
-    pub fn paused<T>(&self, ask: impl FnOnce() -> T) -> T {
-        self.bar.suspend(ask)
+    fn confirm(&self, estimate: &str) -> anyhow::Result<()> {
+        self.bar
+            .suspend(|| crate::common::confirm(self.yes)(estimate))
     }
 
-    pub fn show(&self, suite: &Suite, event: Event<'_>) {
+    fn show(&self, suite: &Suite, event: Event<'_>) {
         match event {
             Event::Survey => self.stage("looking for failures".to_owned()),
             Event::Trial { lap } => self.stage(format!("lap {lap}: trying the edit")),

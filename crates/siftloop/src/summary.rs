@@ -1,108 +1,16 @@
-//! The closing summary of a loop: what changed, what it gained, what it cost and what to do next.
+//! The summary as a person reads it. The verdict comes last, where the eye is when the loop ends.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
-use gate::{Measure, Micro, Pair};
-use journal::{Decision, Loop, Outcome};
-use serde::Serialize;
-use suite::cli::{Common, Exit};
-use suite::{AgentKind, Split};
+use orchestrator::journal::Outcome;
+use orchestrator::project::Project;
+use orchestrator::summary::{Missing, Proposal, Summary, summarise};
+use suite::Suite;
 
-use crate::project::{Project, stored_artifacts};
+use crate::common::{Common, Exit};
 
-mod words;
-
-pub const RULE_BASED: &str = "The baseline agent is rule-based: it runs the Sigma rules in the instructions, and is no language model.";
-
-#[derive(Debug, Serialize)]
-struct Summary {
-    outcome: Outcome,
-    reason: String,
-    /// On held-out cases; none if no pair ran.
-    gain: Option<f64>,
-    interval: Option<[f64; 2]>,
-    /// With the case group as its unit.
-    group_interval: Option<[f64; 2]>,
-    before: Option<f64>,
-    after: Option<f64>,
-    /// Before and after, for each scored part and each guard's count.
-    parts: BTreeMap<String, [f64; 2]>,
-    fabrications: [u32; 2],
-    false_accusations: [u32; 2],
-    pairs: usize,
-    held_out_cases: usize,
-    /// The held-out cases on which both arms were scored.
-    cases_tested: usize,
-    missing: Missing,
-    /// What a report that never changes scores on the held-out cases.
-    best_constant: Option<f64>,
-    #[serde(skip)]
-    has_verdicts: bool,
-    /// The search's own estimates, which prove nothing.
-    train: Option<[f64; 2]>,
-    stop: Option<String>,
-    held_out_uses: u32,
-    /// The sum of the error rates of all those uses.
-    error_rate_spent: f64,
-    price_of_proof: Option<String>,
-    runs: u32,
-    rewrites: u32,
-    kept: usize,
-    reverted: usize,
-    refused: usize,
-    cost_usd: f64,
-    /// A subscription pays, and the dollars are list prices.
-    notional: bool,
-    tokens: u64,
-    seconds: u64,
-    agent: AgentKind,
-    sandboxed: bool,
-    applied: bool,
-    withheld: Option<String>,
-    /// The command that adopts this result.
-    apply_command: String,
-    candidate: PathBuf,
-    diff: String,
-    /// Under `--propose`: the edits that were tried, best first.
-    proposals: Vec<Proposal>,
-    report: Option<PathBuf>,
-}
-
-/// How many of the certificate's attempts gave no score.
-#[derive(Debug, Serialize)]
-struct Missing {
-    start: u32,
-    candidate: u32,
-}
-
-#[derive(Debug, Serialize)]
-struct Proposal {
-    lap: usize,
-    artifact: String,
-    kept: bool,
-    gain: f64,
-    interval: [f64; 2],
-    reason: String,
-    diff: String,
-}
-
-/// About what it would cost to prove an unproven gain.
-pub fn price_of_proof(last: &Loop) -> Option<String> {
-    let certificate = last.certificate()?;
-    let (runs, pairs) = (certificate.finding.more_runs?, &certificate.sample.pairs);
-    let paid: f64 = pairs
-        .iter()
-        .map(|pair| pair.before.micro_usd as f64 + pair.after.micro_usd as f64)
-        .sum();
-    let usd = f64::from(runs) * paid / 1e6 / (2 * pairs.len().max(1)) as f64;
-    Some(if usd > 0.0 {
-        format!("about {runs} more runs (${usd:.2})")
-    } else {
-        format!("about {runs} more runs")
-    })
-}
+const DIFF_LINES: usize = 60;
 
 pub fn print(project: &Project, withheld: Option<String>, common: &Common) -> Result<Exit> {
     let mut summary = summarise(project, withheld)?;
@@ -110,155 +18,229 @@ pub fn print(project: &Project, withheld: Option<String>, common: &Common) -> Re
     let page = project.store.root().join(report::FILE);
     match report::write(&project.suite, &project.store, &page) {
         Ok(()) => summary.report = Some(page),
-        Err(error) => eprintln!("warning: no report was written: {error:#}"),
+        Err(error) => log::warn!("no report was written: {error:#}"),
     }
-    report::export::after_loop(&project.suite, &project.store);
-    common.emit(&summary, || words::describe(&summary, &project.suite))?;
+    crate::commands::export::after_loop(&project.suite, &project.store);
+    common.emit(&summary, || describe(&summary, &project.suite))?;
     Ok(Exit::Done)
 }
 
-fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary> {
-    let Project {
-        suite,
-        store,
-        journal,
-        ..
-    } = project;
-    let last = journal.history.latest()?;
-    let (start, candidate) = (
-        stored_artifacts(store, last.start()?)?,
-        stored_artifacts(store, last.candidate()?)?,
-    );
-    let search = last.searched.as_ref().map(|searched| &searched.search);
-    let finding = last.certificate().map(|certificate| &certificate.finding);
-    let estimate = finding.and_then(|finding| finding.estimate);
-    let pairs = last
-        .certificate()
-        .map_or(&[][..], |certificate| &certificate.sample.pairs);
-    let total = |count: fn(&Measure) -> u32| {
-        [
-            pairs.iter().map(|pair| count(&pair.before)).sum(),
-            pairs.iter().map(|pair| count(&pair.after)).sum(),
-        ]
-    };
-    let held_out: Vec<_> = suite.split(Split::Holdout).collect();
-    let has_verdicts = held_out.iter().any(|case| case.key.is_forensic());
-    let missing = last
-        .certificate()
-        .map(|it| it.sample.missing())
-        .unwrap_or_default();
-    let own_claim = journal
-        .history
-        .claims
-        .last()
-        .filter(|claim| claim.row > last.started.row);
-    let ids = Vec::from_iter(held_out.iter().map(|case| case.id.clone()));
-    let claims = journal
-        .history
-        .claims_on(own_claim.map_or(&ids, |claim| &claim.held_out));
-    let is_chosen = crate::commands::apply::choose(project, None)?.started.row == last.started.row;
-    let count = |decision| {
-        last.laps
-            .iter()
-            .filter(|row| row.decision == decision)
-            .count()
-    };
-    let spent = last.spent();
-    Ok(Summary {
-        outcome: last.outcome(),
-        reason: finding
-            .map(|finding| finding.reason.clone())
-            .or(search.map(|search| search.stop.to_string()))
-            .unwrap_or_default(),
-        gain: estimate.map(|estimate| estimate.gain.value()),
-        interval: estimate.map(|estimate| estimate.interval.map(Micro::value)),
-        group_interval: estimate.map(|estimate| estimate.group_interval.map(Micro::value)),
-        before: estimate.map(|estimate| estimate.before.value()),
-        after: estimate.map(|estimate| estimate.after.value()),
-        parts: parts(pairs),
-        fabrications: total(|measure| measure.fabrications),
-        false_accusations: total(|measure| measure.false_accusations),
-        pairs: pairs.len(),
-        held_out_cases: held_out.len(),
-        cases_tested: finding.map_or(0, |finding| finding.cases),
-        missing: Missing {
-            start: missing[0],
-            candidate: missing[1],
-        },
-        best_constant: (!held_out.is_empty())
-            .then(|| scorer::best_constant(suite, &held_out))
-            .transpose()?
-            .map(|(score, _)| score),
-        has_verdicts,
-        train: search.map(|search| [search.before.value(), search.after.value()]),
-        stop: search.map(|search| search.stop.to_string()),
-        held_out_uses: claims.len() as u32,
-        error_rate_spent: claims.iter().fold(0.0, |sum, claim| {
-            sum + gate::ALPHA / f64::from(claim.attempt)
-        }),
-        price_of_proof: price_of_proof(last),
-        runs: spent.runs,
-        rewrites: spent.rewrites,
-        kept: search.map_or(0, |search| search.kept.len()),
-        reverted: count(Decision::Revert),
-        refused: count(Decision::Refused),
-        cost_usd: spent.micro_usd as f64 / 1e6,
-        notional: runner::is_notional(&suite.config.agent),
-        tokens: last.usage().tokens(),
-        seconds: spent.seconds,
-        agent: last.started.agent,
-        sandboxed: last.started.sandboxed,
-        applied: start != candidate && suite.artifacts == candidate,
-        withheld,
-        apply_command: match is_chosen {
-            true => "siftloop apply".to_owned(),
-            false => format!("siftloop apply --loop {}", journal.history.loops.len()),
-        },
-        candidate: store.folder(&candidate)?,
-        diff: start.diff(&candidate),
-        proposals: if last.started.plan.propose_only {
-            proposals(last)
-        } else {
-            Vec::new()
-        },
-        report: None,
-    })
-}
-
-/// Each part's mean before and after, over the cases in which it was scored. As in the score itself,
-/// a case that was run more often weighs no more.
-fn parts(pairs: &[Pair]) -> BTreeMap<String, [f64; 2]> {
-    let mut seen: BTreeMap<&String, [BTreeMap<usize, Vec<f64>>; 2]> = BTreeMap::new();
-    for pair in pairs {
-        for (side, measure) in [&pair.before, &pair.after].into_iter().enumerate() {
-            for (name, part) in &measure.parts {
-                let cases = &mut seen.entry(name).or_default()[side];
-                cases.entry(pair.case).or_default().push(part.value());
-            }
-        }
-    }
-    let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len().max(1) as f64;
-    let level = |cases: BTreeMap<usize, Vec<f64>>| mean(cases.into_values().map(mean).collect());
-    seen.into_iter()
-        .map(|(name, sides)| (name.clone(), sides.map(level)))
-        .collect()
-}
-
-fn proposals(last: &Loop) -> Vec<Proposal> {
-    let mut tried: Vec<_> = last
-        .laps
+fn describe(summary: &Summary, suite: &Suite) -> String {
+    let blocks = [
+        changes(summary),
+        scores(summary),
+        verdict(summary),
+        cost(summary),
+        next_steps(summary, suite),
+    ];
+    let blocks: Vec<_> = blocks
         .iter()
-        .filter(|row| row.lap.edit.is_some())
+        .filter(|lines| !lines.is_empty())
+        .map(|lines| lines.join("\n"))
         .collect();
-    tried.sort_by_key(|row| std::cmp::Reverse((row.lap.kept, row.lap.gain)));
-    let proposal = |row: &journal::Entry<journal::LapRow>| Proposal {
-        lap: row.lap.number,
-        artifact: row.blame.artifact.clone(),
-        kept: row.lap.kept,
-        gain: row.lap.gain.value(),
-        interval: row.lap.interval.map(Micro::value),
-        reason: row.lap.reason.clone(),
-        diff: row.diff.clone(),
+    format!("\n{}", blocks.join("\n\n"))
+}
+
+fn points([low, high]: [f64; 2]) -> String {
+    format!("{:+.1} to {:+.1}", low * 100.0, high * 100.0)
+}
+
+/// A path as short as it can be from here.
+fn near(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here)
+        .ok()
+        .filter(|rest| !rest.as_os_str().is_empty())
+        .unwrap_or(path)
+        .display()
+        .to_string()
+}
+
+fn changes(summary: &Summary) -> Vec<String> {
+    if !summary.proposals.is_empty() {
+        let describe = |(rank, edit): (usize, &Proposal)| {
+            let fate = if edit.kept { "kept" } else { "reverted" };
+            format!(
+                "{rank}. Lap {}, {fate}: {:+.1} points on train cases ({})\n{}",
+                edit.lap,
+                edit.gain * 100.0,
+                points(edit.interval),
+                edit.diff
+            )
+        };
+        return (1..).zip(&summary.proposals).map(describe).collect();
+    }
+    let mut lines: Vec<_> = summary
+        .diff
+        .lines()
+        .take(DIFF_LINES)
+        .map(str::to_owned)
+        .collect();
+    let hidden = summary.diff.lines().count() - lines.len();
+    if hidden > 0 {
+        lines.push(format!(
+            "… and {hidden} more lines of diff, which the report shows"
+        ));
+    }
+    lines
+}
+
+fn scores(summary: &Summary) -> Vec<String> {
+    let row =
+        |name: &str, [before, after]: [f64; 2]| format!("{name:<28}{before:>7.3}{after:>8.3}");
+    let mut lines = Vec::new();
+    lines.extend(
+        summary
+            .train
+            .filter(|_| summary.runs + summary.rewrites > 0)
+            .map(|train| row("Train score (no proof)", train)),
+    );
+    if let Some((before, after)) = summary.before.zip(summary.after) {
+        lines.push(row("Held-out score", [before, after]));
+        lines.extend(
+            summary
+                .parts
+                .iter()
+                .map(|(name, part)| row(&format!("  {name}"), *part)),
+        );
+        for (name, [before, after]) in &summary.faults {
+            lines.push(format!(
+                "  {:<26}{before:>7}{after:>8}",
+                name.replace('_', " ")
+            ));
+        }
+        lines.extend(
+            summary
+                .best_constant
+                .map(|it| row("Best constant answer", [it; 2])),
+        );
+    }
+    if !lines.is_empty() {
+        lines.insert(0, format!("{:<28}{:>7}{:>8}", "", "before", "after"));
+    }
+    lines
+}
+
+fn verdict(summary: &Summary) -> Vec<String> {
+    let outcome = summary.outcome.to_string().to_uppercase();
+    let tested = match (summary.cases_tested, summary.held_out_cases) {
+        (tested, all) if tested < all => format!("{tested} of {all}"),
+        (tested, _) => tested.to_string(),
     };
-    tried.into_iter().map(proposal).collect()
+    let mut lines = vec![
+        match (summary.gain.zip(summary.interval), summary.outcome) {
+            (Some((gain, interval)), _) => format!(
+                "{outcome}: {:+.1} points on {} held-out cases (95% interval {}): {}.",
+                gain * 100.0,
+                tested,
+                points(interval),
+                summary.reason
+            ),
+            (None, Outcome::Unchanged) => {
+                format!("{outcome}: no edit was kept; {}.", summary.reason)
+            }
+            (None, _) => format!("{outcome}: no held-out pair was run; {}.", summary.reason),
+        },
+    ];
+    if let Missing { start, candidate } = summary.missing
+        && start + candidate > 0
+    {
+        lines.push(format!(
+            "Runs that went missing: {start} of the start's, and {candidate} of the candidate's."
+        ));
+    }
+    if let Some(interval) = summary.group_interval {
+        let reading = if interval[0] > 0.0 {
+            "so the gain should carry over"
+        } else {
+            "so it is not shown to carry over"
+        };
+        lines.push(format!(
+            "On other cases like these the interval is {}, {reading}.",
+            points(interval)
+        ));
+    }
+    if summary
+        .best_constant
+        .zip(summary.after)
+        .is_some_and(|(constant, after)| after <= constant)
+    {
+        lines.push(
+            "An answer that never changes scores as well as this agent on these cases.".to_owned(),
+        );
+    }
+    if summary.held_out_uses > 0 {
+        lines.push(format!(
+            "These held-out cases have been used for {} test(s), at an error rate of {:.1}% in all.",
+            summary.held_out_uses,
+            summary.error_rate_spent * 100.0
+        ));
+    }
+    lines.extend(summary.note.map(str::to_owned));
+    lines.extend(
+        (!summary.sandboxed)
+            .then(|| "The sandbox was off: the agent could have read the keys.".to_owned()),
+    );
+    lines
+}
+
+fn cost(summary: &Summary) -> Vec<String> {
+    let notional = if summary.notional {
+        " (notional: a subscription paid)"
+    } else {
+        ""
+    };
+    let time = jiff::SignedDuration::from_secs(summary.seconds as i64);
+    vec![
+        format!(
+            "Edits: {} kept, {} reverted, {} refused.",
+            summary.kept, summary.reverted, summary.refused
+        ),
+        format!(
+            "Cost:  {} runs, {} rewriter calls, {} tokens, ${:.2}{notional}, {time:#}.",
+            summary.runs, summary.rewrites, summary.tokens, summary.cost_usd
+        ),
+    ]
+}
+
+fn next_steps(summary: &Summary, suite: &Suite) -> Vec<String> {
+    let (files, saved) = (near(&suite.config.artifacts), near(&summary.candidate));
+    let mut steps = match (summary.outcome, &summary.withheld) {
+        (Outcome::Proven, None) => vec![format!("The edits are applied to {files}. `siftloop revert` undoes them.")],
+        (Outcome::Proven, Some(reason)) => vec![format!("Not applied, because {reason}. The result is in {saved}; `siftloop apply` adopts it.")],
+        (Outcome::Regressed, _) => vec!["The edits were dropped, and your files are as they were. More varied train cases may help.".to_owned()],
+        (Outcome::Unchanged, _) => vec!["Your files are as they were. `siftloop blame` shows what fails.".to_owned()],
+        (Outcome::Unproven, _) => {
+            let proof = match (&summary.price_of_proof, summary.pairs) {
+                (Some(price), _) => format!("`siftloop certify` goes on with the test; proof may take {price}."),
+                (None, 0) => "`siftloop certify` tests it on the held-out cases.".to_owned(),
+                (None, _) => "More runs on these cases are unlikely to prove it; more held-out cases might.".to_owned(),
+            };
+            vec![format!("The result is saved in {saved}; `{}` adopts it, marked as unproven.", summary.apply_command), proof]
+        }
+    };
+    if summary.apply_command.contains("--loop") {
+        steps.push(
+            "An earlier loop's proven result is still waiting; `siftloop apply` adopts that."
+                .to_owned(),
+        );
+    }
+    if let Some(live) = suite.config.live.as_ref().filter(|_| summary.applied) {
+        steps.push(format!(
+            "`siftloop apply` copies them to {}.",
+            live.display()
+        ));
+    }
+    steps.extend(
+        summary
+            .report
+            .as_ref()
+            .map(|report| format!("Open {} to see every lap and run.", near(report))),
+    );
+    steps.push("`siftloop ledger verify --replay` checks the whole record.".to_owned());
+    steps
+        .iter()
+        .enumerate()
+        .map(|(index, step)| format!("{:<7}{step}", if index == 0 { "Next:" } else { "" }))
+        .collect()
 }

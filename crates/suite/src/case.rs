@@ -6,17 +6,15 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::Key;
 use crate::config::Limits;
-use crate::key::Answer;
+use crate::key::{Answer, ReportFormat};
+use crate::{Key, Registry};
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema, clap::ValueEnum,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Split {
     Train,
-    #[value(alias = "held-out", alias = "hold-out", alias = "heldout")]
+
     Holdout,
 }
 
@@ -33,8 +31,13 @@ impl std::str::FromStr for Split {
     type Err = String;
 
     fn from_str(word: &str) -> Result<Self, String> {
-        <Self as clap::ValueEnum>::from_str(word.trim(), true)
-            .map_err(|_| format!("unknown split `{word}`, expected `train` or `holdout`"))
+        match word.trim().to_ascii_lowercase().as_str() {
+            "train" => Ok(Self::Train),
+            "holdout" | "hold-out" | "heldout" | "held-out" => Ok(Self::Holdout),
+            _ => Err(format!(
+                "unknown split `{word}`, expected `train` or `holdout`"
+            )),
+        }
     }
 }
 
@@ -122,6 +125,8 @@ pub struct Case {
     pub split: Split,
     /// Empty for a case that only has a check or assertions.
     pub key: Key,
+    /// The form of report that the key asks for.
+    pub format: Option<&'static ReportFormat>,
 }
 
 impl std::ops::Deref for Case {
@@ -133,6 +138,19 @@ impl std::ops::Deref for Case {
 }
 
 impl Case {
+    pub fn new(written: CaseLine, line: usize, key: Key, registry: &Registry) -> Self {
+        let format = crate::key::parts(registry)
+            .filter(|part| part.scores(&key))
+            .find_map(|part| part.format());
+        Self {
+            split: written.split.unwrap_or(Split::Train),
+            written,
+            line,
+            key,
+            format,
+        }
+    }
+
     /// The unit of generalisation: the case's group, or the case alone.
     pub fn unit(&self) -> &str {
         self.group.as_deref().unwrap_or(&self.id)
@@ -157,10 +175,9 @@ impl Case {
 
     /// What the agent is told. Every arm gets the report format, so a control can score too.
     pub fn full_prompt(&self) -> String {
-        if self.key.is_forensic() {
-            format!("{}\n\n{}", self.prompt, crate::contract::prompt_text())
-        } else {
-            self.prompt.clone()
+        match self.format {
+            Some(format) => format!("{}\n\n{}", self.prompt, (format.instructions)()),
+            None => self.prompt.clone(),
         }
     }
 }

@@ -7,9 +7,9 @@ use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 
 use crate::paths::anchor;
-use crate::{Case, CaseLine, Config, InputError, Key, Split, Workspace, text};
+use crate::{Case, CaseLine, Config, InputError, Key, Registry, Workspace, text};
 
-pub(crate) fn read(config: &Config) -> Result<Vec<Case>> {
+pub(crate) fn read(config: &Config, registry: &Registry) -> Result<Vec<Case>> {
     let lines: Vec<(usize, CaseLine)> =
         text::read_json_lines(&config.cases, CaseLine::MAX_FILE_BYTES)?;
     let mut first_lines = HashMap::new();
@@ -28,7 +28,7 @@ pub(crate) fn read(config: &Config) -> Result<Vec<Case>> {
     // Collected twice so that the error is always the first line's, whichever thread ends first.
     let cases: Vec<_> = lines
         .into_par_iter()
-        .map(|(line, written)| read_case(config, line, written))
+        .map(|(line, written)| read_case(config, registry, line, written))
         .collect();
     cases.into_iter().collect()
 }
@@ -44,13 +44,9 @@ pub(crate) fn read_for_worker(config: &Config) -> Result<Vec<Case>> {
             anchor(path, config.cases.parent().unwrap_or(Path::new("/")));
             is_here &= field == "reference" || path.exists();
         }
-        let (split, key) = (Split::Train, Key::default());
-        cases.extend(is_here.then_some(Case {
-            written,
-            line,
-            split,
-            key,
-        }));
+        cases.extend(
+            is_here.then(|| Case::new(written, line, Key::default(), &Registry::default())),
+        );
     }
     Ok(cases)
 }
@@ -76,7 +72,12 @@ fn case_paths(case: &mut CaseLine) -> impl Iterator<Item = (&'static str, &mut P
     .filter_map(|(field, path)| Some((field, path?)))
 }
 
-fn read_case(config: &Config, line: usize, mut written: CaseLine) -> Result<Case> {
+fn read_case(
+    config: &Config,
+    registry: &Registry,
+    line: usize,
+    mut written: CaseLine,
+) -> Result<Case> {
     let fault = |cause: String, remedy: &str| InputError::new(&config.cases, line, cause, remedy);
     let id = written.id.clone();
     let is_file_name = (1..=200).contains(&id.len())
@@ -132,16 +133,17 @@ fn read_case(config: &Config, line: usize, mut written: CaseLine) -> Result<Case
             )
         )),
         [path] => {
-            let key = Key::read(path)?;
-            let is_scored =
-                !key.scores_nothing() || written.check.is_some() || !written.assertions.is_empty();
+            let key = Key::read(path, registry)?;
+            let is_scored = !key.scores_nothing(registry)
+                || written.check.is_some()
+                || !written.assertions.is_empty();
             ensure!(
                 is_scored,
                 InputError::new(
                     path,
                     1,
                     "this key scores nothing",
-                    "give it a `verdict`, `iocs`, `techniques`, an `answer` or a `command`"
+                    "give it an `answer`, or another field that `siftloop schema key` lists"
                 )
             );
             key
@@ -155,10 +157,5 @@ fn read_case(config: &Config, line: usize, mut written: CaseLine) -> Result<Case
             "delete one"
         )),
     };
-    Ok(Case {
-        split: written.split.unwrap_or(Split::Train),
-        written,
-        line,
-        key,
-    })
+    Ok(Case::new(written, line, key, registry))
 }

@@ -1,5 +1,6 @@
 //! `siftloop.yaml`. Once a suite is loaded, every path in here is absolute.
 
+use crate::{Kind, Registry};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -60,6 +61,15 @@ pub struct Config {
 impl Config {
     pub const FORMAT: u32 = 1;
 
+    /// The default settings of a suite in `folder`.
+    pub fn new(folder: &std::path::Path, artifacts: &std::path::Path, agent: AgentSpec) -> Self {
+        let required = serde_json::json!({"artifacts": "", "cases": "cases.jsonl", "keys": "keys", "agent": {"kind": ""}});
+        let mut config = Self::deserialize(required).expect("the other settings have defaults");
+        (config.artifacts, config.agent) = (artifacts.to_owned(), agent);
+        crate::config_file::anchor_paths(&mut config, folder);
+        config
+    }
+
     fn format() -> u32 {
         Self::FORMAT
     }
@@ -92,63 +102,31 @@ impl Config {
             .filter_map(|(role, spec)| Some((role, spec?)))
     }
 
-    /// Marks as paid each program that `sandbox.env` hands a credential, unless it says otherwise.
-    pub(crate) fn mark_paid_programs(&mut self) {
+    /// Looks up each role's kind, and marks as paid each program that `sandbox.env` hands a credential,
+    /// unless it says otherwise. The error names the role.
+    pub(crate) fn resolve(&mut self, registry: &Registry) -> Result<(), (&'static str, String)> {
         let has_credential = self.sandbox.env.iter().any(|name| names_credential(name));
         let specs = [
-            Some(&mut self.agent),
-            self.rewriter.as_mut(),
-            self.judge.as_mut(),
+            ("agent", Some(&mut self.agent)),
+            ("rewriter", self.rewriter.as_mut()),
+            ("judge", self.judge.as_mut()),
         ];
-        for spec in specs
-            .into_iter()
-            .flatten()
-            .filter(|it| it.kind == AgentKind::Command)
-        {
-            spec.paid = spec.paid.or(has_credential.then_some(true));
+        for (role, spec) in specs {
+            let Some(spec) = spec else { continue };
+            spec.resolve(registry)
+                .map_err(|error| (role, error.to_string()))?;
+            spec.paid = spec
+                .paid
+                .or((has_credential && spec.traits.is_program).then_some(true));
         }
+        Ok(())
     }
 
     /// The rewriter that is named, or the one that the agent implies.
     pub fn effective_rewriter(&self) -> Option<&AgentSpec> {
         self.rewriter
             .as_ref()
-            .or((self.agent.kind != AgentKind::Command).then_some(&self.agent))
-    }
-}
-
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum AgentKind {
-    #[default]
-    Baseline,
-    Claude,
-    #[value(name = "openai")]
-    OpenAi,
-    Command,
-    /// A rewriter that needs no model: it adds, swaps and drops labelled train examples.
-    #[value(skip)]
-    Examples,
-}
-
-impl AgentKind {
-    /// Whether it is part of siftloop, and so starts no program and calls no model.
-    pub fn is_built_in(self) -> bool {
-        matches!(self, Self::Baseline | Self::Examples)
-    }
-}
-
-impl fmt::Display for AgentKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Baseline => "baseline",
-            Self::Claude => "claude",
-            Self::OpenAi => "openai",
-            Self::Command => "command",
-            Self::Examples => "examples",
-        })
+            .or((!self.agent.traits.is_program).then_some(&self.agent))
     }
 }
 
@@ -156,7 +134,10 @@ impl fmt::Display for AgentKind {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AgentSpec {
-    pub kind: AgentKind,
+    pub kind: String,
+    /// What the registry says of that kind, once [`Self::resolve`] has been called.
+    #[serde(skip)]
+    pub traits: Kind,
     /// `command`: the program and its arguments. `claude`: the CLI to start, if not the one on PATH.
     #[serde(default)]
     pub command: Vec<String>,
@@ -184,8 +165,22 @@ pub struct AgentSpec {
 }
 
 impl AgentSpec {
+    /// An agent of this kind, with its default settings.
+    pub fn of(kind: Kind) -> Self {
+        Self {
+            kind: kind.name.to_owned(),
+            traits: kind,
+            ..Self::default()
+        }
+    }
+
+    pub fn resolve(&mut self, registry: &Registry) -> anyhow::Result<()> {
+        self.traits = Kind::named(&self.kind, registry)?;
+        Ok(())
+    }
+
     pub fn is_noise_free(&self) -> bool {
-        self.kind == AgentKind::Baseline || self.deterministic
+        self.traits.is_built_in || self.deterministic
     }
 
     pub fn is_paid(&self) -> bool {
@@ -193,9 +188,9 @@ impl AgentSpec {
             .base_url
             .as_deref()
             .is_some_and(|url| !is_loopback(url));
-        let has_credential = self.kind == AgentKind::Claude || self.api_key_env.is_some();
+        let has_credential = self.traits.provider.is_some() || self.api_key_env.is_some();
         self.paid
-            .unwrap_or(!self.kind.is_built_in() && (has_credential || is_remote))
+            .unwrap_or(!self.traits.is_built_in && (has_credential || is_remote))
     }
 }
 
@@ -313,7 +308,8 @@ fn sandbox_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema
     schemars::json_schema!({"anyOf": [generator.subschema_for::<Sandbox>(), {"enum": ["off", "on", false, true]}]})
 }
 
-fn sandbox_or_off<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sandbox, D::Error> {
+/// Reads the setting `sandbox`.
+pub fn sandbox_or_off<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Sandbox, D::Error> {
     struct SandboxOrOff;
 
     impl<'de> Visitor<'de> for SandboxOrOff {

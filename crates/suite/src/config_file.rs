@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use crate::paths::anchor;
-use crate::{AgentKind, Config, InputError, Layout, text};
+use crate::{Config, InputError, Layout, Registry, text};
 
 const MAX_BYTES: u64 = text::MIB;
 
 /// The config, with its file's absolute path. `file` may also name its folder.
-pub(crate) fn read(file: &Path) -> Result<(PathBuf, Config)> {
+pub(crate) fn read(file: &Path, registry: &Registry) -> Result<(PathBuf, Config)> {
     let file = if file.is_dir() {
         file.join("siftloop.yaml")
     } else {
@@ -28,8 +28,11 @@ pub(crate) fn read(file: &Path) -> Result<(PathBuf, Config)> {
     let source = text::read_exact(&file, MAX_BYTES)?;
     let mut config: Config = text::parse_yaml(&file, &source)?;
     anchor_paths(&mut config, &folder);
-    config.mark_paid_programs();
-    if let Some((field, cause, remedy)) = config_fault(&config) {
+    let unknown = config
+        .resolve(registry)
+        .err()
+        .map(|(role, cause)| (role, cause, "correct the `kind`"));
+    if let Some((field, cause, remedy)) = unknown.or_else(|| config_fault(&config)) {
         let line = source
             .lines()
             .position(|line| line.trim_start().starts_with(field))
@@ -40,7 +43,7 @@ pub(crate) fn read(file: &Path) -> Result<(PathBuf, Config)> {
     Ok((file, config))
 }
 
-fn anchor_paths(config: &mut Config, base: &Path) {
+pub(crate) fn anchor_paths(config: &mut Config, base: &Path) {
     let named = [
         &mut config.artifacts,
         &mut config.cases,
@@ -70,11 +73,11 @@ fn config_fault(config: &Config) -> Option<(&'static str, String, &'static str)>
         ));
     }
     for (field, spec) in config.roles() {
-        if spec.kind == AgentKind::Examples && field != "rewriter" {
-            let cause = format!("`examples` is a rewriter, and cannot be the {field}");
-            return Some((field, cause, "write `rewriter: {kind: examples}`"));
+        if !spec.traits.is_agent && field != "rewriter" {
+            let cause = format!("`{}` is a rewriter, and cannot be the {field}", spec.kind);
+            return Some((field, cause, "name it as the `rewriter`"));
         }
-        if spec.kind == AgentKind::Command && spec.command.is_empty() {
+        if spec.traits.is_program && spec.command.is_empty() {
             return Some((
                 field,
                 format!("the {field} is of kind `command` and names no program"),

@@ -7,6 +7,11 @@ use std::path::{Path, PathBuf};
 #[error("{0}")]
 pub struct Outage(pub String);
 
+impl Outage {
+    /// The exit status by which a program reports one: `EX_TEMPFAIL` of sysexits.h.
+    pub const EXIT_STATUS: i32 = 75;
+}
+
 /// A fault in a file that the user wrote.
 #[derive(Debug, thiserror::Error)]
 #[error("{}:{line}: {cause}\n  remedy: {remedy}", file.display())]

@@ -108,7 +108,7 @@ fn digest_file(path: &Path, size: u64) -> std::io::Result<Digest> {
         return Ok(Digest::of(std::fs::read(path)?));
     }
     if size >= 1 << 30 {
-        eprintln!(
+        log::info!(
             "Hashing {} ({} GiB); later runs only check its size and times.",
             path.display(),
             size >> 30

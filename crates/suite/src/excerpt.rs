@@ -66,6 +66,34 @@ pub fn output(text: &str, limit: usize) -> String {
     excerpt + "\n[…]\n" + &text[tail..]
 }
 
+/// Bytes on each side of a value.
+pub const REACH: usize = 160;
+
+/// The part of its line that surrounds the `length` bytes at `at`.
+pub fn near(text: &str, at: usize, length: usize) -> String {
+    let at = text.floor_char_boundary(at);
+    let before = &text[text.floor_char_boundary(at.saturating_sub(REACH))..at];
+    let after = &text[at..text.floor_char_boundary(at + length + REACH)];
+    let before = before.rsplit_once('\n').map_or_else(
+        || format!("{}{before}", if at > REACH { "…" } else { "" }),
+        |(_, line)| line.to_owned(),
+    );
+    let after = after.split_once('\n').map_or_else(
+        || {
+            format!(
+                "{after}{}",
+                if at + after.len() < text.len() {
+                    "…"
+                } else {
+                    ""
+                }
+            )
+        },
+        |(line, _)| line.to_owned(),
+    );
+    before + &after
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,15 +1,35 @@
-//! Running git on the user's repository.
+//! The one way in which git is run on the user's repository.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-/// What git prints when run in `dir`. If it fails, the error is its own complaint.
-pub fn output(dir: &Path, args: &[&str]) -> Result<Vec<u8>> {
-    let command = duct::cmd("git", args).dir(dir).stdin_null().unchecked();
-    let output = command.stdout_capture().stderr_capture().run();
+/// git in `dir`, for a caller that sets its input or environment before [`run`].
+pub fn command(dir: &Path, args: &[&str]) -> duct::Expression {
+    duct::cmd("git", args).dir(dir)
+}
+
+/// What the command prints. If it fails, the error is git's own complaint.
+pub fn run(command: duct::Expression) -> Result<Vec<u8>> {
+    let output = command
+        .stdin_null()
+        .unchecked()
+        .stdout_capture()
+        .stderr_capture()
+        .run();
     let output = output.context("cannot run git")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{}", complaint.trim());
     Ok(output.stdout)
+}
+
+pub fn output(dir: &Path, args: &[&str]) -> Result<Vec<u8>> {
+    run(command(dir, args))
+}
+
+/// The same as text, without the closing line end.
+pub fn text(dir: &Path, args: &[&str]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&output(dir, args)?)
+        .trim_end()
+        .to_owned())
 }

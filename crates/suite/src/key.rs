@@ -1,113 +1,25 @@
 //! An answer key. A part that is left out is not scored.
 
-use std::fmt;
 use std::path::Path;
-use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use indicators::{Ioc, IocType, attack};
-use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use schemars::{JsonSchema, Schema};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::answer::answer_or_text;
 pub use crate::answer::{Answer, Number, OneOrMany};
 use crate::verbatim::{self, Keep};
-use crate::{InputError, text};
+use crate::{InputError, Registry, text};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, JsonSchema)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Verdict {
-    Malice,
-    NonMalice,
-    Inconclusive,
-}
-
-impl Verdict {
-    pub const ALL: [Self; 3] = [Self::Malice, Self::NonMalice, Self::Inconclusive];
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Malice => "MALICE",
-            Self::NonMalice => "NON_MALICE",
-            Self::Inconclusive => "INCONCLUSIVE",
-        })
-    }
-}
-
-impl FromStr for Verdict {
-    type Err = String;
-
-    fn from_str(word: &str) -> Result<Self, String> {
-        match word
-            .to_ascii_lowercase()
-            .replace(['-', '_', ' '], "")
-            .as_str()
-        {
-            "malice" | "malicious" => Ok(Self::Malice),
-            "nonmalice" | "nonmalicious" | "benign" => Ok(Self::NonMalice),
-            "inconclusive" | "indeterminate" | "unknown" => Ok(Self::Inconclusive),
-            _ => Err(format!(
-                "unknown verdict `{word}`, expected MALICE, NON_MALICE or INCONCLUSIVE"
-            )),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Verdict {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .parse()
-            .map_err(serde::de::Error::custom)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct KeyIoc {
-    #[serde(rename = "type")]
-    pub kind: IocType,
-    pub value: String,
-    /// The literal in the evidence, or the file, from which the value is decoded or hashed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub derived_from: Option<String>,
-}
-
-impl KeyIoc {
-    pub fn new(kind: IocType, value: impl Into<String>) -> Self {
-        Self {
-            kind,
-            value: value.into(),
-            derived_from: None,
-        }
-    }
-
-    pub fn ioc(&self) -> Ioc {
-        Ioc {
-            kind: self.kind,
-            value: self.value.clone(),
-        }
-    }
-}
-
+/// What a case is scored against.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Key {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub verdict: Option<Verdict>,
-    /// What should be claimed; an empty list means nothing.
-    #[serde(alias = "key_iocs", skip_serializing_if = "Option::is_none")]
-    pub iocs: Option<Vec<KeyIoc>>,
-    /// Claims that earn and cost nothing.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub allowed: Vec<KeyIoc>,
-    /// Claiming one of these is a false accusation.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub benign: Vec<KeyIoc>,
-    /// ATT&CK ids; a nested list names alternatives.
-    #[serde(alias = "mitre_ttps", skip_serializing_if = "Option::is_none")]
-    pub techniques: Option<Vec<OneOrMany>>,
+    /// The fields that a [`KeyPart`] has read.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub parts: Map<String, Value>,
     /// A bare string or number stands for `exact`.
     #[serde(
         default,
@@ -120,68 +32,136 @@ pub struct Key {
     pub command: Option<Vec<String>>,
 }
 
+/// Further fields of a key, which belong to one grader.
+pub trait KeyPart: Sync {
+    /// Their names, with any other spellings.
+    fn fields(&self) -> &'static [&'static str];
+
+    /// Checks them, and gives them in the one form that the lock hashes.
+    fn read(&self, source: &KeySource) -> Result<Map<String, Value>>;
+
+    /// The JSON Schema of an object with those fields.
+    fn schema(&self) -> Schema;
+
+    /// Whether they give a run anything to be scored on.
+    fn scores(&self, key: &Key) -> bool {
+        self.fields()
+            .iter()
+            .any(|field| key.parts.contains_key(*field))
+    }
+
+    /// The class by which the held-out cases are balanced.
+    fn stratum(&self, _key: &Key) -> Option<u8> {
+        None
+    }
+
+    /// The form that a report must have in order to be scored on them.
+    fn format(&self) -> Option<&'static ReportFormat> {
+        None
+    }
+}
+
+/// A fixed form of report. A case that has one asks for a report, and for no change to files.
+#[derive(Debug)]
+pub struct ReportFormat {
+    /// What follows the prompt.
+    pub instructions: fn() -> String,
+    /// How a small model is asked for the report as JSON, and its schema with lists of this length.
+    pub as_json: &'static str,
+    pub schema: fn(usize) -> Value,
+}
+
+/// A key's text, with its values quoted so that no parser retypes them.
+pub struct KeySource<'a> {
+    path: &'a Path,
+    text: String,
+}
+
+impl KeySource<'_> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, InputError> {
+        text::parse_data(self.path, &self.text)
+    }
+
+    /// An error at the first line that holds `word`.
+    pub fn fault(&self, word: &str, cause: String, remedy: &str) -> InputError {
+        let line = self.text.lines().position(|line| line.contains(word));
+        InputError::new(self.path, line.unwrap_or(0) + 1, cause, remedy)
+    }
+}
+
+pub(crate) fn parts(registry: &Registry) -> impl Iterator<Item = &'static dyn KeyPart> {
+    registry.all::<&dyn KeyPart>().copied()
+}
+
 impl Key {
     pub const MAX_BYTES: u64 = 4 * text::MIB;
 
-    pub fn read(path: &Path) -> Result<Self> {
-        let source = text::read_exact(path, Self::MAX_BYTES)?;
+    pub fn read(path: &Path, registry: &Registry) -> Result<Self> {
+        let written = text::read_exact(path, Self::MAX_BYTES)?;
         // As written first, so that a syntax error is reported in the user's own text.
-        text::parse_data::<serde::de::IgnoredAny>(path, &source)?;
-        let parse = |keep| text::parse_data::<Self>(path, &verbatim::quote(path, &source, keep));
-        let mut key = parse(Keep::Spelling)?;
+        text::parse_data::<IgnoredAny>(path, &written)?;
+        let quoted = |keep| KeySource {
+            path,
+            text: verbatim::quote(path, &written, keep),
+        };
+        let source = quoted(Keep::Spelling);
+        let mut key: Self = source.parse()?;
         // The fields of a JSON answer have types, so there 2.50 is the number 2.5.
         if let Some(answer) = key.answer.as_mut().filter(|answer| answer.json.is_some()) {
-            answer.json = parse(Keep::Numbers)?.answer.and_then(|typed| typed.json);
+            answer.json = quoted(Keep::Numbers)
+                .parse::<Self>()?
+                .answer
+                .and_then(|typed| typed.json);
         }
-        if let Some((value, cause, remedy)) = key.fault() {
-            let line = source.lines().position(|line| line.contains(value));
-            bail!(InputError::new(path, line.unwrap_or(0) + 1, cause, remedy));
+
+        let given = std::mem::take(&mut key.parts);
+        let known = || {
+            parts(registry)
+                .flat_map(KeyPart::fields)
+                .chain(&["answer", "command"])
+        };
+        if let Some(field) = given.keys().find(|field| known().all(|it| it != field)) {
+            let known = Vec::from_iter(known().copied()).join(", ");
+            let cause = format!("unknown field `{field}`, expected one of {known}");
+            bail!(source.fault(field, cause, "correct the field's spelling, or remove it"));
+        }
+        for part in parts(registry) {
+            if part.fields().iter().any(|field| given.contains_key(*field)) {
+                key.parts.extend(part.read(&source)?);
+            }
+        }
+        if key.command.as_ref().is_some_and(Vec::is_empty) {
+            let cause = "`command` names no program".to_owned();
+            bail!(source.fault("command", cause, "write [PROGRAM, ARGUMENT]"));
+        }
+        if let Some((word, cause, remedy)) = key.answer.as_ref().and_then(Answer::fault) {
+            bail!(source.fault(word, cause, remedy));
         }
         Ok(key)
     }
 
-    /// The values of `iocs`, `allowed` and `benign`.
-    pub fn values(&self) -> impl Iterator<Item = &KeyIoc> {
-        let expected = self.iocs.iter().flatten();
-        expected.chain(&self.allowed).chain(&self.benign)
+    pub fn scores_nothing(&self, registry: &Registry) -> bool {
+        self.answer.is_none()
+            && self.command.is_none()
+            && !parts(registry).any(|part| part.scores(self))
     }
 
-    /// The first entry that no report could ever meet: its text, the cause and the remedy.
-    fn fault(&self) -> Option<(&str, String, &'static str)> {
-        let is_malformed = |entry: &&KeyIoc| Ioc::parse(entry.kind, &entry.value).is_none();
-        if let Some(KeyIoc { kind, value, .. }) = self.values().find(is_malformed) {
-            let cause = format!("`{value}` is not a well-formed {kind}");
-            return Some((value, cause, "correct the value or its type"));
-        }
-        for alternatives in self.techniques.iter().flatten().map(OneOrMany::as_slice) {
-            if let Some(id) = alternatives
-                .iter()
-                .find(|id| attack::parse_id(id).is_none())
-            {
-                let cause = format!("`{id}` is not one ATT&CK technique id");
-                return Some((id, cause, "write it like T1059 or T1059.001"));
-            }
-            if alternatives.is_empty() {
-                let cause = "a list of alternative techniques is empty".to_owned();
-                return Some(("techniques", cause, "name a technique, or remove the list"));
+    /// The JSON Schema of a key file.
+    pub fn schema(registry: &Registry) -> Value {
+        let mut schema = schemars::schema_for!(Self).to_value();
+        schema["additionalProperties"] = false.into();
+        for part in parts(registry).map(KeyPart::schema) {
+            for list in ["properties", "$defs"] {
+                for (name, entry) in part
+                    .get(list)
+                    .and_then(Value::as_object)
+                    .into_iter()
+                    .flatten()
+                {
+                    schema[list][name] = entry.clone();
+                }
             }
         }
-        if self.command.as_ref().is_some_and(Vec::is_empty) {
-            let cause = "`command` names no program".to_owned();
-            return Some(("command", cause, "write [PROGRAM, ARGUMENT]"));
-        }
-        self.answer.as_ref()?.fault()
-    }
-
-    /// Whether the report contract and the fabrication rule apply.
-    pub fn is_forensic(&self) -> bool {
-        self.verdict.is_some()
-            || self.iocs.is_some()
-            || self.techniques.is_some()
-            || !self.benign.is_empty()
-    }
-
-    pub fn scores_nothing(&self) -> bool {
-        !self.is_forensic() && self.answer.is_none() && self.command.is_none()
+        schema
     }
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use serde_json::{Map, Value};
 
-use crate::contract;
+/// The lines between which a file holds its report contract. No rewriter may edit there.
+pub const BEGIN: &str = "<!-- siftloop:contract:begin -->";
+pub const END: &str = "<!-- siftloop:contract:end -->";
 
 /// A heading and the text up to the next heading of any level.
 #[derive(Debug, Clone, PartialEq)]
@@ -73,8 +75,8 @@ pub fn description(text: &str) -> Option<String> {
 
 /// Where the contract stands, markers included.
 pub fn protected(text: &str) -> Option<Range<usize>> {
-    let start = text.find(contract::BEGIN)?;
-    let length = text[start..].find(contract::END)? + contract::END.len();
+    let start = text.find(BEGIN)?;
+    let length = text[start..].find(END)? + END.len();
     Some(start..start + length)
 }
 
@@ -120,4 +122,28 @@ fn sections_in(text: &str, span: Range<usize>) -> Vec<Section> {
     }
     sections.retain(|section| !text[section.range.clone()].trim().is_empty());
     sections
+}
+
+/// Rows in columns, as Markdown that also reads well in a terminal.
+pub fn table(rows: &[Vec<String>]) -> String {
+    // A longer cell sticks out, and widens no column.
+    const WIDEST: usize = 60;
+    let columns = rows.first().map_or(0, Vec::len);
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .filter(|width| *width <= WIDEST)
+            .fold(3, usize::max)
+    };
+    let widths: Vec<usize> = (0..columns).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!(" {cell:width$} |"));
+        format!("|{}\n", cells.collect::<String>())
+    };
+    let rule = widths.iter().map(|width| "-".repeat(*width)).collect();
+    let (head, body) = rows.split_at(rows.len().min(1));
+    head.iter().chain([&rule]).chain(body).map(line).collect()
 }

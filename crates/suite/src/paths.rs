@@ -22,3 +22,23 @@ pub fn real(path: &Path) -> PathBuf {
             _ => path.to_owned(),
         })
 }
+
+/// The regular files of a file or folder, each with its name within it, in order. Links to files are
+/// followed, and what cannot be read is left out.
+pub fn files(root: &Path) -> impl Iterator<Item = (String, PathBuf)> {
+    let base = if root.is_dir() {
+        root
+    } else {
+        root.parent().unwrap_or(root)
+    };
+    let entries = walkdir::WalkDir::new(root)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| entry.path().is_file())
+        .map(move |entry| {
+            let name = entry.path().strip_prefix(base).unwrap_or(entry.path());
+            (name.to_string_lossy().into_owned(), entry.into_path())
+        })
+}

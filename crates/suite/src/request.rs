@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Verdict;
+use serde_json::{Map, Value};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,9 +44,9 @@ pub struct Example {
     pub case: String,
     pub prompt: String,
     pub score: f64,
-    /// The key's verdict and techniques.
-    pub verdict: Option<Verdict>,
-    pub techniques: Vec<String>,
+    /// What a pack shows of its part of the key, such as a verdict.
+    #[serde(flatten)]
+    pub key: Map<String, Value>,
     /// Every way in which the run lost score.
     pub faults: Vec<Fault>,
     /// A reply that the key accepts.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, Faults};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,8 +19,8 @@ pub struct Score {
     pub score: f64,
     /// The parts that were scored, each from 0 to 1.
     pub parts: BTreeMap<String, f64>,
-    pub fabrications: u32,
-    pub false_accusations: u32,
+    #[serde(flatten)]
+    pub faults: Faults,
     pub failures: Vec<Failure>,
 }
 

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crate::{Case, Digest, InputError, Lock, Split, Verdict};
+use crate::{Case, Digest, InputError, Lock, Registry, Split};
 
-/// Holds out a third of each verdict's cases, by whole groups. A case that is in the lock keeps its
+/// Holds out a third of each stratum's cases, by whole groups. A case that is in the lock keeps its
 /// side, so adding a case never moves a train case into the held-out set.
 pub(crate) fn assign(
     file: &Path,
     cases: &mut [Case],
     lock: Option<&Lock>,
+    registry: &Registry,
 ) -> Result<(), InputError> {
     let mut sides: HashMap<String, Split> = HashMap::new();
     for case in cases.iter() {
@@ -37,15 +38,16 @@ pub(crate) fn assign(
         }
     }
 
-    let mut sizes: HashMap<&str, (Option<Verdict>, usize)> = HashMap::new();
+    let mut sizes: HashMap<&str, (Option<u8>, usize)> = HashMap::new();
     for case in cases.iter() {
-        let (verdict, size) = sizes.entry(case.unit()).or_insert((case.key.verdict, 0));
-        *verdict = (*verdict).min(case.key.verdict);
+        let own = crate::key::parts(registry).find_map(|part| part.stratum(&case.key));
+        let (stratum, size) = sizes.entry(case.unit()).or_insert((own, 0));
+        *stratum = (*stratum).min(own);
         *size += 1;
     }
-    let mut strata: BTreeMap<Option<Verdict>, Vec<(&str, usize)>> = BTreeMap::new();
-    for (unit, (verdict, size)) in sizes {
-        strata.entry(verdict).or_default().push((unit, size));
+    let mut strata: BTreeMap<Option<u8>, Vec<(&str, usize)>> = BTreeMap::new();
+    for (unit, (stratum, size)) in sizes {
+        strata.entry(stratum).or_default().push((unit, size));
     }
     // The counts run on from stratum to stratum, so that their roundings do not add up.
     let (mut total, mut held_out) = (0, 0);

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use crate::config::Limits;
 use crate::{
-    Artifacts, Case, Config, Layout, Lock, Split, Store, cases_file, config_file, copies, paths,
-    split,
+    Artifacts, Case, Config, Layout, Lock, Registry, Split, Store, cases_file, config_file, copies,
+    paths, split,
 };
 
 #[derive(Debug, Clone)]
@@ -27,32 +27,44 @@ pub struct Suite {
     pub lock: Option<Lock>,
     /// What was put right while the suite was read.
     pub warnings: Vec<String>,
+    pub registry: Registry,
     by_id: HashMap<String, usize>,
     unshared: OnceLock<Vec<PathBuf>>,
 }
 
 impl Suite {
-    pub fn load(file: &Path) -> Result<Self> {
-        let (file, config) = Self::load_config(file)?;
+    pub fn load(file: &Path, registry: &Registry) -> Result<Self> {
+        let (file, config) = Self::load_config(file, registry)?;
         let lock = Lock::read(&config.lock_path())?;
-        let mut cases = cases_file::read(&config)?;
+        let mut cases = cases_file::read(&config, registry)?;
         let warnings = copies::join(
             &mut cases,
             lock.as_ref(),
             &file.with_file_name(Store::FOLDER),
         )?;
-        split::assign(&config.cases, &mut cases, lock.as_ref())?;
+        split::assign(&config.cases, &mut cases, lock.as_ref(), registry)?;
         Ok(Self {
             warnings,
-            ..Self::assemble(file, config, cases, lock)?
+            ..Self::assemble(file, config, cases, lock, registry)?
         })
     }
 
     /// For a machine that only runs the agent: no keys, and only the cases whose files it has.
-    pub fn load_for_worker(file: &Path) -> Result<Self> {
-        let (file, config) = Self::load_config(file)?;
+    pub fn load_for_worker(file: &Path, registry: &Registry) -> Result<Self> {
+        let (file, config) = Self::load_config(file, registry)?;
         let cases = cases_file::read_for_worker(&config)?;
-        Self::assemble(file, config, cases, None)
+        Self::assemble(file, config, cases, None, registry)
+    }
+
+    /// A suite that has no files of its own, with its store in `folder`.
+    pub fn in_memory(
+        folder: &Path,
+        mut config: Config,
+        cases: Vec<Case>,
+        registry: &Registry,
+    ) -> Result<Self> {
+        config_file::anchor_paths(&mut config, folder);
+        Self::assemble(folder.join("siftloop.yaml"), config, cases, None, registry)
     }
 
     fn assemble(
@@ -60,6 +72,7 @@ impl Suite {
         config: Config,
         cases: Vec<Case>,
         lock: Option<Lock>,
+        registry: &Registry,
     ) -> Result<Self> {
         let root = file.parent().unwrap_or(Path::new("/")).to_owned();
         let by_id = cases
@@ -77,6 +90,7 @@ impl Suite {
             artifacts: Artifacts::default(),
             lock,
             warnings: Vec::new(),
+            registry: registry.clone(),
             by_id,
             unshared: OnceLock::new(),
         };
@@ -85,8 +99,8 @@ impl Suite {
     }
 
     /// The config alone, with its file's absolute path, for commands that need no cases.
-    pub fn load_config(file: &Path) -> Result<(PathBuf, Config)> {
-        config_file::read(file)
+    pub fn load_config(file: &Path, registry: &Registry) -> Result<(PathBuf, Config)> {
+        config_file::read(file, registry)
     }
 
     /// The working artifacts as they are on disk now.

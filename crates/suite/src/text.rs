@@ -207,3 +207,16 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
     format!("{}…", &text[..text.floor_char_boundary(limit)])
 }
+
+/// Text from an agent or from evidence, made unable to drive a terminal.
+pub fn printable(text: &str) -> String {
+    let mut safe = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            safe.push_str(&format!("\\u{:04x}", u32::from(character)));
+        } else {
+            safe.push(character);
+        }
+    }
+    safe
+}

@@ -28,9 +28,7 @@ pub fn in_folder(suite: &Suite, folder: &Path) -> Result<Artifacts> {
 
 fn at_revision(suite: &Suite, revision: &str) -> Result<Artifacts> {
     let root = suite.layout.root();
-    let line = |args: &[&str]| {
-        git::output(root, args).map(|bytes| String::from_utf8_lossy(&bytes).trim_end().to_owned())
-    };
+    let line = |args: &[&str]| git::text(root, args);
     let top = line(&["rev-parse", "--show-toplevel"]).with_context(|| {
         format!(
             "`{revision}` is no folder, and {} is in no git repository",
@@ -50,11 +48,9 @@ fn at_revision(suite: &Suite, revision: &str) -> Result<Artifacts> {
         &["read-tree", &tree][..],
         &["checkout-index", "--all", &prefix],
     ] {
-        let command = duct::cmd("git", args).dir(&top).stdin_null();
-        let command = command.env("GIT_INDEX_FILE", scratch.path().join("index"));
-        command
-            .env("GIT_LFS_SKIP_SMUDGE", "1")
-            .run()
+        let command =
+            git::command(top.as_ref(), args).env("GIT_INDEX_FILE", scratch.path().join("index"));
+        git::run(command.env("GIT_LFS_SKIP_SMUDGE", "1"))
             .with_context(|| format!("cannot read revision `{revision}`"))?;
     }
     let top = fs_err::canonicalize(top)?;

@@ -6,17 +6,11 @@ use clap::Parser;
 use temporal::{Remote, worker};
 
 fn main() -> ExitCode {
-    runner::enter_sandbox_if_asked();
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|command| command == "worker")
-    {
-        return suite::cli::finish(worker::run(worker::Args::parse_from(
-            std::env::args_os().skip(1),
-        )));
+    let mut registry = siftloop::start();
+    if std::env::args_os().nth(1).is_some_and(|command| command == "worker") {
+        let args = worker::Args::parse_from(std::env::args_os().skip(1));
+        return siftloop::common::finish(worker::run(args, &registry));
     }
-    runner::set_executor(|suite, store, gateway| {
-        Ok(Box::new(Remote::connect(suite, store, gateway, Default::default())?))
-    });
-    siftloop::cli::main()
+    registry.add::<runner::ExecutorFactory>(|suite, store, gateway| Ok(Box::new(Remote::connect(suite, store, gateway, Default::default())?)));
+    siftloop::cli::main(registry)
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use runner::{Cancel, Gateway, Job, Runner};
-use suite::cli::Exit;
+use siftloop::common::Exit;
 use suite::config::Budget;
-use suite::{Config, Digest, Outage, Status, Store, Suite, Verdict};
+use suite::{Config, Digest, Outage, Status, Store, Suite,};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -37,8 +37,8 @@ pub struct Args {
     jobs: u16,
 }
 
-pub fn run(args: Args) -> Result<Exit> {
-    let suite = Suite::load_for_worker(&args.suite)?;
+pub fn run(args: Args, registry: &suite::Registry) -> Result<Exit> {
+    let suite = Suite::load_for_worker(&args.suite, registry)?;
     ensure!(
         !suite.cases.is_empty(),
         "this machine has the evidence of no case in {}; copy some to where the cases file says",
@@ -89,18 +89,19 @@ pub fn run(args: Args) -> Result<Exit> {
 
 /// A runner for each fingerprint that this machine can serve.
 ///
-/// A case with a forensic key has the report format in its prompt. A worker has no keys, so it is
-/// ready for each case both ways.
+/// A key may put a report format into its prompt. A worker has no keys, so it is
+/// ready for each case with each format, and with none.
 fn runners(suite: &Suite, store: &Store) -> Result<HashMap<Digest, Runner>> {
-    let mut forensic = suite.clone();
-    for case in &mut forensic.cases {
-        case.key.verdict = Some(Verdict::Inconclusive);
-    }
-    // The budget is the orchestrator's to keep.
+    let formats = suite.registry.all::<&suite::key::ReportFormat>().copied().map(Some);
+let with_format = |format| {
+    let mut suite = suite.clone();
+    suite.cases.iter_mut().for_each(|case| case.format = format);
+    suite
+};
+// The budget is the orchestrator's to keep.
     let gateway = Gateway::new(&Config { budget: Budget::default(), ..suite.config.clone() });
     let mut runners = HashMap::new();
-    for suite in [suite, &forensic] {
-        let runner = Runner::open(suite, store, &gateway)?;
+    for suite in formats.chain([None]).map(with_format) { let runner = Runner::open(&suite, store, &gateway)?;
         for case in &suite.cases {
             runners.insert(runner.fingerprint(case)?, runner.clone());
         }
@@ -164,7 +165,7 @@ impl Activities {
             .with_context(|| format!("the worker does not hold case `{}`", job.case))?;
         let (runner, store, cancel) = (runner.clone(), self.store.clone(), cancel.clone());
         let execute = move || -> Result<_> {
-            let name = format!("{} ({})", suite::cli::printable(&job.case), job.id.short());
+            let name = format!("{} ({})", siftloop::common::printable(&job.case), job.id.short());
             eprintln!("{name}: started");
             let run = runner.execute(&job, &cancel)?;
             eprintln!("{name}: {}", run.status);

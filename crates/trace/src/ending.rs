@@ -6,13 +6,13 @@ use suite::Status;
 use suite::text::clip;
 
 use crate::Trace;
-use crate::event::{Outcome, RateLimit};
+use crate::event::{RateLimit, ResultEvent};
 
 /// What the reader knew when the trace ran out.
 #[derive(Default)]
 pub struct Closing {
     /// The last result.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<ResultEvent>,
     /// The model's latest reply, unless a tool call followed it.
     pub last_words: String,
     /// Replies that ran out of tokens and were continued. The result holds only the last part.
@@ -62,7 +62,7 @@ pub fn require_answer(trace: &mut Trace) {
     }
 }
 
-fn answer(outcome: Outcome, closing: &Closing) -> String {
+fn answer(outcome: ResultEvent, closing: &Closing) -> String {
     if let Some(structured) = outcome.structured_output {
         return structured.to_string();
     }
@@ -73,7 +73,7 @@ fn answer(outcome: Outcome, closing: &Closing) -> String {
     parts.join("\n")
 }
 
-fn stopped(trace: &mut Trace, outcome: &Outcome) {
+fn stopped(trace: &mut Trace, outcome: &ResultEvent) {
     let mut texts = outcome.result.iter().chain(outcome.errors.iter().flatten());
     let said = texts.find(|text| !text.is_empty());
     let said = clip(said.map_or("no cause was given", String::as_str), 500);

@@ -21,7 +21,7 @@ pub enum Event {
     /// A piece of a streamed reply.
     Partial(Partial),
     RateLimit(RateLimit),
-    Result(Outcome),
+    Result(ResultEvent),
     /// An object that may be a newer event, or a line of a plain report.
     Unknown,
 }
@@ -147,7 +147,7 @@ pub struct RateLimit {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Outcome {
+pub struct ResultEvent {
     pub subtype: String,
     pub is_error: bool,
     pub result: Option<String>,

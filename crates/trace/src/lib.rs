@@ -3,7 +3,6 @@
 //! [`parse`] never fails: damage costs a line and is reported with its place, and output that is
 //! not `stream-json` is a plain report. [`Writer`] gives our own agents the same format.
 
-pub mod cli;
 mod ending;
 mod event;
 mod model;
@@ -17,7 +16,7 @@ mod writer;
 pub use event::Tokens;
 pub use model::{Init, McpServer, Problem, ToolCall, Trace};
 pub use shell::Command;
-pub use source::{parse, read};
+pub use source::{parse, read, read_without_outputs};
 pub use writer::{Ending, Writer};
 
 /// The largest trace that is read from a file.

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use crate::ending::{self, Closing};
 use crate::event::{Block, Event, Role, Turn};
-use crate::spend::Meter;
+use crate::spend::Spend;
 use crate::{Problem, ToolCall, Trace, shell, skills};
 
 const MAX_PROBLEMS: usize = 100;
@@ -27,7 +27,7 @@ pub struct Reader {
     drops_outputs: bool,
     trace: Trace,
     closing: Closing,
-    meter: Meter,
+    meter: Spend,
     /// The place of each tool call, by its id.
     calls: HashMap<String, usize>,
     models: HashSet<String>,

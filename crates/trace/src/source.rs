@@ -23,7 +23,12 @@ pub fn read(path: &Path) -> anyhow::Result<Trace> {
     read_with(path, Reader::default())
 }
 
-pub(crate) fn read_with(path: &Path, reader: Reader) -> anyhow::Result<Trace> {
+/// As [`read`], without the tools' outputs, which are most of a large trace.
+pub fn read_without_outputs(path: &Path) -> anyhow::Result<Trace> {
+    read_with(path, Reader::without_outputs())
+}
+
+fn read_with(path: &Path, reader: Reader) -> anyhow::Result<Trace> {
     Ok(from_source(suite::text::open(path, MAX_BYTES)?, reader)?)
 }
 

@@ -6,12 +6,12 @@ use std::collections::HashMap;
 use suite::Usage;
 use suite::prices::{Billable, Price, Prices};
 
-use crate::event::{Message, Outcome, Partial, Tokens};
+use crate::event::{Message, Partial, ResultEvent, Tokens};
 
 const BYTES_A_TOKEN: u64 = 4;
 
 #[derive(Default)]
-pub struct Meter {
+pub struct Spend {
     /// By message id, because each block of a reply repeats the reply's usage.
     replies: HashMap<String, Reply>,
     /// The reply that each conversation is streaming, by its parent call.
@@ -28,7 +28,7 @@ struct Reply {
     streamed_output: Option<u64>,
 }
 
-impl Meter {
+impl Spend {
     pub fn message(&mut self, message: &Message) {
         let unnamed = || format!("#{}", self.replies.len());
         let id = message.id.clone().unwrap_or_else(unnamed);
@@ -58,7 +58,7 @@ impl Meter {
     }
 
     /// The last result's totals, which are cumulative; or the estimate, if work went on past it.
-    pub fn total(&self, outcome: Option<&Outcome>, ended: bool) -> Usage {
+    pub fn total(&self, outcome: Option<&ResultEvent>, ended: bool) -> Usage {
         let reported = outcome.map(reported).unwrap_or_default();
         if ended {
             return reported;
@@ -80,7 +80,7 @@ impl Reply {
     }
 }
 
-fn reported(outcome: &Outcome) -> Usage {
+fn reported(outcome: &ResultEvent) -> Usage {
     // `usage` leaves out subagents, compaction and the call that broke the budget.
     let count = |tokens: &Tokens| Price::default().of(tokens.billable());
     let tokens = match &outcome.model_usage {

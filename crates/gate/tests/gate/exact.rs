@@ -66,7 +66,7 @@ fn any_worse_guard_reverts_a_gain() {
     let before = [run(0.0, 0.5), run(0.0, 0.5)];
     assert_reverts(&decide(&before, &[run(1.0, 0.25), run(1.0, 0.5)]), "`iocs`");
     let accuses = Measure {
-        false_accusations: 1,
+        faults: [("false_accusations", 1)].into_iter().collect(),
         ..run(1.0, 0.5)
     };
     assert_reverts(
@@ -82,7 +82,7 @@ fn any_worse_guard_reverts_a_gain() {
 #[test]
 fn an_agent_that_fabricates_can_still_be_improved() {
     let fabricates = Measure {
-        fabrications: 2,
+        faults: [("fabrications", 2)].into_iter().collect(),
         ..run(0.0, 0.0)
     };
     let before = [fabricates.clone(), run(0.0, 0.0)];

@@ -11,7 +11,9 @@ use ledger::{Fault, Ledger};
 use serde_json::json;
 use tempfile::TempDir;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_siftloop-ledger");
+fn binary() -> std::path::PathBuf {
+    testkit::binary("siftloop-ledger")
+}
 const FILES: [&str; 3] = ["ledger.jsonl", "head", "signers"];
 
 /// A folder that is the home of the ledger's owner, with the ledger in `ledger/`.
@@ -73,7 +75,10 @@ impl Desk {
 
     /// Runs a shell script in which `ledger` is the binary.
     fn shell(&self, script: &str) -> Output {
-        let script = format!(r#"ledger() {{ '{BINARY}' --dir ledger "$@"; }}; {script}"#);
+        let script = format!(
+            r#"ledger() {{ '{}' --dir ledger "$@"; }}; {script}"#,
+            binary().display()
+        );
         let mut command = testkit::command("sh", self.home());
         command
             .args(["-c", &script])

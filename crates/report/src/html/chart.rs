@@ -1,7 +1,7 @@
 //! The geometry of the charts.
 
 use gate::Micro;
-use journal::Loop;
+use orchestrator::journal::Loop;
 
 use crate::words;
 
@@ -80,7 +80,10 @@ impl Chart {
                 words::count(cost as usize, "run")
             }
         };
-        let mark = |(place, row): (usize, &journal::Entry<journal::LapRow>)| {
+        let mark = |(place, row): (
+            usize,
+            &orchestrator::journal::Entry<orchestrator::journal::LapRow>,
+        )| {
             let lap = &row.lap;
             let effect = format!(
                 ", {} points ({})",

@@ -3,13 +3,12 @@
 
 mod chart;
 mod detail;
-mod excerpt;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use askama::Template;
-use journal::{Entry, LapRow, Loop};
+use orchestrator::journal::{Entry, LapRow, Loop};
 use serde::Serialize;
 use serde_json::json;
 

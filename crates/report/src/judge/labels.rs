@@ -56,7 +56,7 @@ pub fn sheet(story: &Story, most: usize) -> Result<(String, usize)> {
             case,
             prompt,
             key,
-            leaks::redact(report),
+            rewriter::leaks::redact(report),
         ]
     };
     let header = ["run", "label", "case", "prompt", "key", "report"];

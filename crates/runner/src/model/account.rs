@@ -4,19 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use suite::config::is_loopback;
-use suite::{AgentKind, AgentSpec};
+use suite::{AgentSpec, Provider};
 use ureq::http::HeaderMap;
 
 use crate::http::{self, variable};
 
-const SUBSCRIPTION: &str = "CLAUDE_CODE_OAUTH_TOKEN";
-const API_KEY: &str = "ANTHROPIC_API_KEY";
-/// In the order in which Claude Code itself prefers them.
-pub(super) const CLAUDE_VARIABLES: [&str; 3] = ["ANTHROPIC_AUTH_TOKEN", API_KEY, SUBSCRIPTION];
-
 #[derive(Clone)]
 pub(crate) struct Account {
-    pub(super) kind: AgentKind,
+    pub(super) provider: Option<&'static Provider>,
     /// Without a closing slash.
     pub base_url: String,
     /// The variable from which the credential is taken.
@@ -27,19 +22,18 @@ impl Account {
     /// None for a program that names no model endpoint.
     pub fn of(spec: &AgentSpec) -> Option<Self> {
         let (mut base_url, mut source) = (spec.base_url.clone(), spec.api_key_env.clone());
-        if spec.kind == AgentKind::Claude {
+        if let Some(provider) = spec.traits.provider {
             base_url = base_url
-                .or_else(|| variable("ANTHROPIC_BASE_URL"))
-                .or(Some("https://api.anthropic.com".into()));
-            source = source.or_else(|| {
-                CLAUDE_VARIABLES
-                    .into_iter()
-                    .find(|name| variable(name).is_some())
-                    .map(Into::into)
-            });
+                .or_else(|| variable(provider.url_variable))
+                .or(Some(provider.base_url.into()));
+            let mut set = provider
+                .credentials
+                .iter()
+                .filter(|name| variable(name).is_some());
+            source = source.or_else(|| set.next().map(ToString::to_string));
         }
         Some(Self {
-            kind: spec.kind,
+            provider: spec.traits.provider,
             base_url: base_url?.trim_end_matches('/').to_owned(),
             source,
         })
@@ -49,9 +43,9 @@ impl Account {
         variable(self.source.as_ref()?)
     }
 
-    /// Those of `ANTHROPIC_CUSTOM_HEADERS`, which a gateway may need. They stay out of the sandbox.
+    /// Further headers, which a gateway may need. They stay out of the sandbox.
     pub(super) fn custom_headers(&self) -> HeaderMap {
-        let lines = variable("ANTHROPIC_CUSTOM_HEADERS").filter(|_| self.kind == AgentKind::Claude);
+        let lines = self.provider.and_then(|it| variable(it.headers_variable?));
         let header = |line: &str| {
             let (name, value) = line.split_once(':')?;
             Some((name.trim().parse().ok()?, value.trim().parse().ok()?))
@@ -89,29 +83,26 @@ impl Account {
                 self.credential().is_some(),
                 "`api_key_env` names {name}, which is not set; export it"
             ),
-            None => ensure!(
-                self.kind != AgentKind::Claude,
-                "no credential for Claude: export {API_KEY}, or for a subscription run `claude setup-token` and export the token as {SUBSCRIPTION}. Your `claude` login is not used, because runs never see your home"
-            ),
+            None => self
+                .provider
+                .map_or(Ok(()), |it| Err(anyhow::anyhow!(it.remedy)))?,
         }
         Ok(())
     }
 
-    fn is_subscription(&self) -> bool {
-        self.source.as_deref() == Some(SUBSCRIPTION)
-            || self
-                .credential()
-                .is_some_and(|token| token.starts_with("sk-ant-oat"))
+    /// The variable that takes the credential, if that is a subscription's token.
+    fn subscription(&self) -> Option<&'static str> {
+        let (name, prefix) = self.provider?.subscription?;
+        let is_token = self.credential().is_some_and(|it| it.starts_with(prefix));
+        (self.source.as_deref() == Some(name) || is_token).then_some(name)
     }
 
-    /// The variable in which the program expects its credential. It decides how the CLI signs in.
+    /// The variable in which the program expects its credential. It decides how the program signs in.
     pub fn expected_in(&self) -> Option<&str> {
         let source = self.source.as_deref()?;
-        Some(match self.kind {
-            AgentKind::Claude if self.is_subscription() => SUBSCRIPTION,
-            AgentKind::Claude if !CLAUDE_VARIABLES.contains(&source) => API_KEY,
-            _ => source,
-        })
+        let unaware = self.provider.filter(|it| !it.credentials.contains(&source));
+        self.subscription()
+            .or(Some(unaware.map_or(source, |it| it.key_variable)))
     }
 
     /// The endpoint without any password in it. A local server is the same on whichever port.
@@ -125,14 +116,14 @@ impl Account {
 
 /// Whether an agent's dollars are list prices that nobody is charged.
 pub fn is_notional(spec: &AgentSpec) -> bool {
-    Account::of(spec).is_some_and(|account| account.is_subscription())
+    Account::of(spec).is_some_and(|account| account.subscription().is_some())
 }
 
 /// Who pays for an agent's runs, as a sentence.
 pub fn payer(spec: &AgentSpec) -> String {
     match Account::of(spec) {
-        Some(account) if account.is_subscription() => format!(
-            "Your Claude subscription pays, at {}. Dollars are notional: list prices, counted against its usage limits.",
+        Some(account) if account.subscription().is_some() => format!(
+            "Your subscription pays, at {}. Dollars are notional: list prices, counted against its usage limits.",
             account.place()
         ),
         Some(
@@ -141,12 +132,13 @@ pub fn payer(spec: &AgentSpec) -> String {
                 ..
             },
         ) => {
-            let passed_over = spec.kind == AgentKind::Claude && variable(SUBSCRIPTION).is_some();
-            let hint = if passed_over {
-                format!(" To use your subscription, set `api_key_env: {SUBSCRIPTION}`.")
-            } else {
-                String::new()
-            };
+            let unused = account
+                .provider
+                .and_then(|it| it.subscription)
+                .filter(|(name, _)| variable(name).is_some());
+            let hint = unused
+                .map(|(name, _)| format!(" To use your subscription, set `api_key_env: {name}`."))
+                .unwrap_or_default();
             format!(
                 "The account of the key in {name} pays, at {}.{hint}",
                 account.place()

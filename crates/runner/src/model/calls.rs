@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::json;
 use suite::prices::Price;
-use suite::{AgentKind, AgentSpec, Usage};
+use suite::{AgentSpec, Usage};
 use trace::Trace;
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode};
 
@@ -17,7 +17,7 @@ use super::bill::Bill;
 use super::failure::{Failure, Kind};
 use super::meter::Charge;
 use super::{Account, Gateway, Secrets};
-use crate::agent::Fault;
+use crate::agent::Interruption;
 use crate::process::Activity;
 use crate::{http, lock};
 
@@ -349,15 +349,15 @@ impl ModelCalls {
 
     /// What the latest call's failure makes of the attempt. An agent that has `coped` with a refusal
     /// of its own request has not failed.
-    pub fn fault(&self, coped: bool) -> Option<Fault> {
+    pub fn fault(&self, coped: bool) -> Option<Interruption> {
         let Failure { kind, cause, .. } = lock(&self.state).failure.clone()?;
         Some(match kind {
             Kind::Rejected | Kind::TooLong if coped => return None,
-            Kind::TooLong => Fault::Crash(format!("the context overflowed: {cause}")),
-            Kind::Overload | Kind::Transient => Fault::Outage(cause),
-            Kind::Lasting | Kind::Rejected => Fault::LastingOutage(cause),
-            Kind::OverLimit => Fault::Overspent,
-            Kind::OverBudget => Fault::OverBudget,
+            Kind::TooLong => Interruption::Crash(format!("the context overflowed: {cause}")),
+            Kind::Overload | Kind::Transient => Interruption::Outage(cause),
+            Kind::Lasting | Kind::Rejected => Interruption::LastingOutage(cause),
+            Kind::OverLimit => Interruption::Overspent,
+            Kind::OverBudget => Interruption::OverBudget,
         })
     }
 
@@ -384,9 +384,7 @@ impl ModelCalls {
         }
         // A program may also have made calls that did not pass the forwarder.
         let charged = state.charged;
-        if self.spec.kind == AgentKind::Command
-            && (state.calls == 0 || told.tokens() > charged.tokens())
-        {
+        if self.spec.traits.is_program && (state.calls == 0 || told.tokens() > charged.tokens()) {
             self.gateway
                 .meter()
                 .charge(told.micro_usd.saturating_sub(charged.micro_usd))?;

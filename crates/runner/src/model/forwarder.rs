@@ -13,7 +13,7 @@ use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use suite::AgentKind;
+
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -129,9 +129,9 @@ impl Forwarder {
     /// The request to send on, if it has the token and asks for the model.
     fn authorise(&self, head: &Parts, body: Vec<u8>) -> Option<Request<Vec<u8>>> {
         let path = head.uri.path();
-        let is_for_model = match self.account.kind {
-            AgentKind::Claude => matches!(path, "/v1/messages" | "/v1/messages/count_tokens"),
-            _ => path.starts_with('/') && !path.contains("..") && !path.contains('%'),
+        let is_for_model = match self.account.provider.map_or(&[][..], |it| it.paths) {
+            [] => path.starts_with('/') && !path.contains("..") && !path.contains('%'),
+            paths => paths.contains(&path),
         };
         let credential = self.account.credential();
         let mut has_token = credential.is_none();

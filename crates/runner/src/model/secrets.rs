@@ -1,10 +1,9 @@
 //! Credentials, masked in whatever is kept of a run.
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use suite::Config;
 use suite::config::names_credential;
+use suite::{Kind, Suite};
 
-use super::account::CLAUDE_VARIABLES;
 use crate::http::variable;
 
 const MASK: &str = "[credential]";
@@ -18,8 +17,17 @@ pub(crate) struct Secrets {
 }
 
 impl Secrets {
-    pub fn of(config: &Config) -> Self {
-        let mut names: Vec<String> = CLAUDE_VARIABLES.map(Into::into).into();
+    pub fn of(suite: &Suite) -> Self {
+        let config = &suite.config;
+        let providers = suite
+            .registry
+            .all::<Kind>()
+            .filter_map(|kind| kind.provider);
+        let mut names = Vec::from_iter(
+            providers
+                .flat_map(|it| it.credentials)
+                .map(ToString::to_string),
+        );
         names.extend(
             config
                 .roles()

@@ -47,7 +47,7 @@ impl Throttle {
         }
         let mut until = lock(&self.paused_until);
         if reset.duration_since(now.max(*until)) >= TOLD_PAUSE {
-            eprintln!(
+            log::info!(
                 "A rate or usage limit is reached. All runs pause until {reset:.0}, and then go on."
             );
         }

@@ -102,10 +102,10 @@ mod tests {
     use super::*;
 
     fn through_proxy(allowed: &Server, request: &str) -> String {
-        let door = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut client = TcpStream::connect(door.local_addr().unwrap()).unwrap();
+        let route = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut client = TcpStream::connect(route.local_addr().unwrap()).unwrap();
         let allowed = [allowed.url().parse().unwrap()];
-        std::thread::spawn(move || proxy(door.accept().unwrap().0, &allowed));
+        std::thread::spawn(move || proxy(route.accept().unwrap().0, &allowed));
         client.write_all(request.as_bytes()).unwrap();
         let mut response = String::new();
         client.read_to_string(&mut response).unwrap();

@@ -17,7 +17,7 @@ use crate::model::Forwarder;
 const FIRST_OWN_PORT: u16 = 28_400;
 
 #[derive(Clone)]
-enum Door {
+enum Route {
     Model(Arc<Forwarder>),
     /// An HTTP proxy that reaches these hosts alone.
     Proxy(Arc<[Endpoint]>),
@@ -25,7 +25,7 @@ enum Door {
     Loopback(Endpoint),
 }
 
-impl Door {
+impl Route {
     fn admit(self, client: TcpStream) {
         // The client learns of a failure when its connection closes.
         let _ = match self {
@@ -38,10 +38,10 @@ impl Door {
     }
 }
 
-/// The doors of one launch, each with its port.
-pub(crate) struct Doors(Vec<(u16, Door)>);
+/// The listeners of one launch, each with its port.
+pub(crate) struct Listeners(Vec<(u16, Route)>);
 
-impl Doors {
+impl Listeners {
     pub fn new(model: Option<Arc<Forwarder>>, endpoints: &[Endpoint]) -> Self {
         let (mut near, far): (Vec<_>, Vec<_>) =
             endpoints.iter().cloned().partition(Endpoint::is_loopback);
@@ -49,15 +49,15 @@ impl Doors {
         near.dedup_by_key(|endpoint| endpoint.port);
         let free =
             (FIRST_OWN_PORT..).filter(|port| near.iter().all(|endpoint| endpoint.port != *port));
-        let proxy = (!far.is_empty()).then(|| Door::Proxy(far.into()));
-        let mut doors: Vec<_> = free
-            .zip(model.map(Door::Model).into_iter().chain(proxy))
+        let proxy = (!far.is_empty()).then(|| Route::Proxy(far.into()));
+        let mut listeners: Vec<_> = free
+            .zip(model.map(Route::Model).into_iter().chain(proxy))
             .collect();
-        doors.extend(
+        listeners.extend(
             near.into_iter()
-                .map(|endpoint| (endpoint.port, Door::Loopback(endpoint))),
+                .map(|endpoint| (endpoint.port, Route::Loopback(endpoint))),
         );
-        Self(doors)
+        Self(listeners)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -72,21 +72,21 @@ impl Doors {
             .join(",")
     }
 
-    /// Without a sandbox the one door is the model's, on any free port of the host.
+    /// Without a sandbox the one route is the model's, on any free port of the host.
     pub fn listen_on_host(&mut self) -> Result<TcpListener> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         self.0[0].0 = listener.local_addr()?.port();
         Ok(listener)
     }
 
-    /// The variables by which a program finds the doors.
+    /// The variables by which a program finds the listeners.
     pub fn env(&self) -> Vec<(String, String)> {
         let mut env = Vec::new();
-        for (port, door) in &self.0 {
+        for (port, route) in &self.0 {
             let address = format!("http://127.0.0.1:{port}");
-            match door {
-                Door::Model(forwarder) => env.extend(forwarder.env(&address)),
-                Door::Proxy(_) => {
+            match route {
+                Route::Model(forwarder) => env.extend(forwarder.env(&address)),
+                Route::Proxy(_) => {
                     let direct = "127.0.0.1,localhost";
                     for (name, value) in [
                         ("http_proxy", &*address),
@@ -99,21 +99,21 @@ impl Doors {
                         );
                     }
                 }
-                Door::Loopback(_) => {}
+                Route::Loopback(_) => {}
             }
         }
         env
     }
 
-    /// Serves each door on the next listener, until the result is dropped.
+    /// Serves each route on the next listener, until the result is dropped.
     pub fn serve(
         &self,
         next_listener: impl Fn() -> Result<TcpListener> + Send + 'static,
     ) -> Result<PipeWriter> {
         let (stopped, serving) = std::io::pipe()?;
-        let doors = self.0.clone();
+        let routes = self.0.clone();
         std::thread::spawn(move || -> Result<()> {
-            let listeners = doors
+            let listeners = routes
                 .iter()
                 .map(|_| next_listener())
                 .collect::<Result<Vec<_>>>()?;
@@ -128,13 +128,13 @@ impl Doors {
                 if !sources[0].revents().is_empty() {
                     return Ok(());
                 }
-                for ((source, listener), (_, door)) in
-                    sources[1..].iter().zip(&listeners).zip(&doors)
+                for ((source, listener), (_, route)) in
+                    sources[1..].iter().zip(&listeners).zip(&routes)
                 {
                     if !source.revents().is_empty() {
                         // One connection that cannot be served must not end the others.
-                        if let (door, Ok((client, _))) = (door.clone(), listener.accept()) {
-                            let _ = std::thread::Builder::new().spawn(move || door.admit(client));
+                        if let (route, Ok((client, _))) = (route.clone(), listener.accept()) {
+                            let _ = std::thread::Builder::new().spawn(move || route.admit(client));
                         }
                     }
                 }

@@ -1,4 +1,4 @@
-//! How a sandbox without a network gets its few doors.
+//! How siftloop comes to listen on the loopback of a sandbox that has no network.
 //!
 //! siftloop's own binary starts first inside it. It listens on the sandbox's loopback, hands the
 //! listening sockets out over its standard input, and becomes the real program. So nothing of ours
@@ -22,14 +22,13 @@ pub(super) const FLAG: &str = "--enter-sandbox";
 /// The start of the message of a failure that is the sandbox's, as bubblewrap's own begin.
 pub(super) const COMPLAINT: &str = "bwrap: ";
 
-/// Every `main` that can start a run calls this first. It returns unless this process is an entry.
-pub fn enter_sandbox_if_asked() {
+/// Every `main` that can start a run calls this first. It returns nothing unless this process is
+/// such an entry, and has failed; the caller then prints the message and exits 1.
+pub fn enter_sandbox_if_asked() -> Option<String> {
     let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_some_and(|first| first == FLAG) {
-        let Err(error) = enter(arguments);
-        eprintln!("{COMPLAINT}{error:#}");
-        std::process::exit(1);
-    }
+    arguments.next().filter(|first| first == FLAG)?;
+    let Err(error) = enter(arguments);
+    Some(format!("{COMPLAINT}{error:#}"))
 }
 
 fn enter(mut arguments: impl Iterator<Item = OsString>) -> Result<Infallible> {

@@ -57,7 +57,7 @@ impl Evidence {
             .shared()
             .paths
             .iter()
-            .chain([&sandbox.root, &source]);
+            .chain([&sandbox.locator.root, &source]);
         let reach: Vec<_> = reach.map(|path| real(path)).collect();
         let parts: Vec<_> = entries
             .iter()

@@ -1,4 +1,4 @@
-//! A station's folders. Making and removing them costs as much as starting a small program, and a
+//! A run folder's folders. Making and removing them costs as much as starting a small program, and a
 //! skill can be large, so a part that its run left untouched serves the next run too.
 
 use std::collections::HashMap;

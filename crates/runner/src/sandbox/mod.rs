@@ -4,11 +4,11 @@ mod entry;
 mod evidence;
 mod folders;
 mod program;
-mod station;
+mod run_dir;
 mod view;
 
 use std::path::{Component, PathBuf};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -17,12 +17,12 @@ use suite::{Outage, Suite, config};
 
 pub use entry::enter_sandbox_if_asked;
 pub use program::on_path;
-pub(crate) use program::{Program, named_files};
-pub(crate) use station::{HOME, Launch, Network, Station, WORK};
+pub(crate) use program::{Locator, Program, Shims, named_files};
+pub(crate) use run_dir::{HOME, Launch, Network, RunDir, WORK};
 
 use crate::model::Secrets;
 use crate::network::Endpoint;
-use crate::process::{Cancel, Watch};
+use crate::process::{Cancel, Supervisor, Watch};
 use crate::scratch::Scratch;
 use folders::Folders;
 use view::Hidden;
@@ -36,12 +36,13 @@ pub(crate) struct Sandbox {
     /// None if the sandbox is off.
     bubblewrap: Option<PathBuf>,
     config: config::Sandbox,
-    root: PathBuf,
+    locator: Locator,
+    supervisor: Supervisor,
     hidden: Hidden,
     /// The paths and search folders that every run gets.
     shared: OnceLock<Program>,
     endpoints: Vec<Endpoint>,
-    /// The folders of stations that are done with.
+    /// The folders of run folders that are done with.
     spare: Mutex<Vec<Folders>>,
     pub scratch: Scratch,
     pub secrets: Secrets,
@@ -51,8 +52,7 @@ impl Sandbox {
     pub fn open(suite: &Suite) -> Result<Self> {
         let mut config = suite.config.sandbox.clone();
         let bubblewrap = if config.off {
-            static TOLD: Once = Once::new();
-            TOLD.call_once(|| eprintln!("warning: {EXPOSED}"));
+            log::warn!("{EXPOSED}");
             None
         } else {
             Some(on_path("bwrap").context(
@@ -72,7 +72,8 @@ impl Sandbox {
         }
         Ok(Self {
             bubblewrap,
-            root: suite.root.clone(),
+            locator: Locator::of(suite),
+            supervisor: suite.registry.get().cloned().unwrap_or_default(),
             // Before `hidden`, which hides it.
             scratch: Scratch::open(&suite.config)?,
             hidden: Hidden::of(suite),
@@ -83,7 +84,7 @@ impl Sandbox {
                 .iter()
                 .map(|endpoint| endpoint.parse())
                 .collect::<Result<_>>()?,
-            secrets: Secrets::of(&suite.config),
+            secrets: Secrets::of(suite),
             config,
         })
     }
@@ -106,7 +107,7 @@ impl Sandbox {
                 shared.paths.extend(self.config.read.iter().cloned());
                 INTERPRETERS
                     .iter()
-                    .for_each(|name| shared.bring(name, &self.root));
+                    .for_each(|name| shared.bring(name, &self.locator));
             }
             shared
         })
@@ -115,9 +116,9 @@ impl Sandbox {
     /// Starts a process that does nothing, to learn whether this machine lets bubblewrap work.
     pub fn probe(&self) -> Result<()> {
         let watch = Watch::new(Duration::from_secs(60), &Cancel::default());
-        let station = Station::new(self)?;
+        let dir = RunDir::new(self)?;
         if self.is_on()
-            && let Err(error) = station.run(Launch::new(&Program::shell(":"), watch))
+            && let Err(error) = dir.run(Launch::new(&Program::shell(":"), watch))
         {
             let restricted =
                 std::fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");

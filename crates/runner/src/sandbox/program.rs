@@ -5,15 +5,36 @@ use std::ffi::OsString;
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
+use suite::Suite;
 use suite::paths::real;
 
 use super::view::SYSTEM;
 
 /// More links and interpreters in a row than this are a cycle.
 const MAX_HOPS: usize = 16;
+
+/// What each shim of a version manager starts, since asking takes a tenth of a second.
+#[derive(Clone, Default)]
+pub(crate) struct Shims(Arc<Mutex<HashMap<PathBuf, Option<PathBuf>>>>);
+
+/// Where programs are looked for.
+pub(crate) struct Locator {
+    /// The suite's folder.
+    pub root: PathBuf,
+    shims: Shims,
+}
+
+impl Locator {
+    pub fn of(suite: &Suite) -> Self {
+        Self {
+            root: suite.root.clone(),
+            shims: suite.registry.get().cloned().unwrap_or_default(),
+        }
+    }
+}
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Program {
@@ -27,8 +48,9 @@ pub(crate) struct Program {
 }
 
 impl Program {
-    /// A command line from a suite whose folder is `root`.
-    pub fn resolve(command: &[String], root: &Path) -> Result<Self> {
+    /// A command line from a suite.
+    pub fn resolve(command: &[String], suite: &Suite) -> Result<Self> {
+        let locator = &Locator::of(suite);
         let name = command
             .first()
             .context("the command is empty; name a program")?;
@@ -36,14 +58,14 @@ impl Program {
             argv: command.iter().map(Into::into).collect(),
             ..Self::default()
         };
-        for (index, file) in named_files(command, root) {
+        for (index, file) in named_files(command, &locator.root) {
             program.argv[index] = file.clone().into();
             program.paths.push(file);
         }
         let start = if Path::new(&program.argv[0]).is_absolute() {
             Some(PathBuf::from(&program.argv[0])).filter(|path| path.is_file())
         } else {
-            program.find(name, root)
+            program.find(name, locator)
         };
         let start = start.with_context(|| {
             format!("the program `{name}` is neither on PATH nor beside the suite; install it, or correct `command`")
@@ -58,7 +80,7 @@ impl Program {
             "{} has Windows line ends, so its `#!` line names no program; save it with LF line ends",
             start.display()
         );
-        program.open_installation(&start, root, MAX_HOPS);
+        program.open_installation(&start, locator, MAX_HOPS);
         program.argv[0] = start.into();
         Ok(program)
     }
@@ -72,9 +94,9 @@ impl Program {
     }
 
     /// Makes a program on the user's PATH startable by name, if there is one.
-    pub fn bring(&mut self, name: &str, root: &Path) {
-        if let Some(path) = self.find(name, root) {
-            self.open_installation(&path, root, MAX_HOPS);
+    pub fn bring(&mut self, name: &str, locator: &Locator) {
+        if let Some(path) = self.find(name, locator) {
+            self.open_installation(&path, locator, MAX_HOPS);
         }
     }
 
@@ -87,9 +109,9 @@ impl Program {
         program
     }
 
-    fn find(&mut self, name: &str, root: &Path) -> Option<PathBuf> {
+    fn find(&mut self, name: &str, locator: &Locator) -> Option<PathBuf> {
         let found = on_path(name)?;
-        let Some(behind) = behind_shim(&found, root) else {
+        let Some(behind) = behind_shim(&found, locator) else {
             return Some(found);
         };
         self.search.extend(
@@ -101,13 +123,14 @@ impl Program {
         Some(behind)
     }
 
-    fn open_installation(&mut self, program: &Path, root: &Path, hops: usize) {
+    fn open_installation(&mut self, program: &Path, locator: &Locator, hops: usize) {
         if hops == 0 {
             return;
         }
         self.executables.push(program.to_owned());
         if !is_system(program) {
-            self.paths.push(installation(program, root).to_owned());
+            self.paths
+                .push(installation(program, &locator.root).to_owned());
         }
         let next = match program.read_link() {
             Ok(target) => Some(tidy(&program.with_file_name(target))),
@@ -115,12 +138,12 @@ impl Program {
                 if name.starts_with('/') {
                     Some(name.into())
                 } else {
-                    self.find(&name, root)
+                    self.find(&name, locator)
                 }
             }),
         };
         if let Some(next) = next {
-            self.open_installation(&next, root, hops - 1);
+            self.open_installation(&next, locator, hops - 1);
         }
     }
 }
@@ -165,9 +188,7 @@ fn tidy(path: &Path) -> PathBuf {
 
 /// What a shim of pyenv, rbenv, nodenv or asdf would start in the suite's folder. Inside a run it
 /// could not tell, and it would cost a tenth of a second each time.
-fn behind_shim(shim: &Path, root: &Path) -> Option<PathBuf> {
-    static ASKED: LazyLock<Mutex<HashMap<PathBuf, Option<PathBuf>>>> =
-        LazyLock::new(Mutex::default);
+fn behind_shim(shim: &Path, locator: &Locator) -> Option<PathBuf> {
     let home = shim
         .parent()
         .filter(|folder| folder.ends_with("shims"))?
@@ -175,7 +196,7 @@ fn behind_shim(shim: &Path, root: &Path) -> Option<PathBuf> {
     let name = home.file_name()?.to_str()?.trim_start_matches('.');
     let ask = || {
         let manager = on_path(name).unwrap_or_else(|| home.join("bin").join(name));
-        let which = duct::cmd!(manager, "which", shim.file_name()?).dir(root);
+        let which = duct::cmd!(manager, "which", shim.file_name()?).dir(&locator.root);
         let which = which.env(format!("{}_ROOT", name.to_uppercase()), home);
         which
             .stdin_null()
@@ -184,9 +205,7 @@ fn behind_shim(shim: &Path, root: &Path) -> Option<PathBuf> {
             .ok()
             .map(PathBuf::from)
     };
-    ASKED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
+    crate::lock(&locator.shims.0)
         .entry(shim.to_owned())
         .or_insert_with(ask)
         .clone()

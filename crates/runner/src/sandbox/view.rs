@@ -48,12 +48,12 @@ const CERTIFICATES: [&str; 5] = [
 const NEVER_OPENED: [&str; 5] = ["/proc", "/dev", "/sys", "/run", "/siftloop"];
 
 /// From this many cases in one folder on, the folder is hidden, which takes one mount.
-const CROWD: usize = 16;
+const MANY_CASES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Secrecy {
     /// Hidden, though something inside it can be opened by name.
-    Veiled,
+    Covered,
     /// Seen only by its own case.
     Evidence,
     Private,
@@ -69,7 +69,7 @@ impl Hidden {
             let path = real(path);
             // The agent's own program usually lies beside the suite.
             let secrecy = if suite.root.starts_with(&path) {
-                Secrecy::Veiled
+                Secrecy::Covered
             } else {
                 secrecy
             };
@@ -101,7 +101,7 @@ impl Hidden {
             .chain(instructions)
             .chain(suite.config.scratch.clone())
         {
-            hide(&path, Secrecy::Veiled);
+            hide(&path, Secrecy::Covered);
         }
         let mut neighbours: HashMap<&Path, usize> = HashMap::new();
         for case in &suite.cases {
@@ -110,7 +110,7 @@ impl Hidden {
             });
             for (path, secrecy) in [
                 (case.evidence.as_ref(), Secrecy::Evidence),
-                (workspace, Secrecy::Veiled),
+                (workspace, Secrecy::Covered),
             ] {
                 let Some(path) = path else { continue };
                 hide(path, secrecy);
@@ -118,8 +118,8 @@ impl Hidden {
             }
         }
         for (folder, cases) in neighbours {
-            if cases >= CROWD && !suite.root.starts_with(folder) {
-                hide(folder, Secrecy::Veiled);
+            if cases >= MANY_CASES && !suite.root.starts_with(folder) {
+                hide(folder, Secrecy::Covered);
             }
         }
         hidden.remove(Path::new("/"));
@@ -130,7 +130,7 @@ impl Hidden {
     pub fn unlock(&mut self) {
         self.0
             .values_mut()
-            .for_each(|secrecy| *secrecy = Secrecy::Veiled);
+            .for_each(|secrecy| *secrecy = Secrecy::Covered);
     }
 
     fn forbids(&self, path: &Path, from: Secrecy) -> bool {
@@ -226,7 +226,7 @@ impl<'a> View<'a> {
                 self.add("--symlink", &[&source, &path]);
                 self.shown.insert(path, true);
             } else if !self.hidden.forbids(&source, Secrecy::Evidence) {
-                self.mount("--ro-bind", &source, &source, &path, Secrecy::Veiled);
+                self.mount("--ro-bind", &source, &source, &path, Secrecy::Covered);
             }
         }
     }
@@ -235,7 +235,7 @@ impl<'a> View<'a> {
     pub fn replace(&mut self, original: &Path, copy: &Path) {
         let source = real(original);
         if !self.hidden.forbids(&source, Secrecy::Evidence) {
-            self.mount("--bind", copy, &source, original, Secrecy::Veiled);
+            self.mount("--bind", copy, &source, original, Secrecy::Covered);
         }
     }
 

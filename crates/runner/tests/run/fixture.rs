@@ -119,7 +119,7 @@ impl Fixture {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = testkit::command(env!("CARGO_BIN_EXE_siftloop-run"), self.home.path());
+        let mut command = testkit::command(testkit::binary("siftloop-run"), self.home.path());
         command
             .current_dir(&self.root)
             .arg("--json")
@@ -186,4 +186,10 @@ pub fn eventually(condition: impl Fn() -> bool) {
 #[track_caller]
 pub fn assert_says(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in: {text}");
+}
+
+pub fn registry() -> suite::Registry {
+    let mut registry = suite::Registry::default();
+    runner::register(&mut registry);
+    registry
 }

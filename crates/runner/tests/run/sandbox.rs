@@ -228,7 +228,7 @@ fn the_sandbox_works_for_an_ordinary_user() {
     // The checkout may lie where that user cannot reach.
     let binary = fixture.home.path().join("siftloop-run");
     let installed = std::process::Command::new("cp")
-        .arg(env!("CARGO_BIN_EXE_siftloop-run"))
+        .arg(testkit::binary("siftloop-run"))
         .arg(&binary)
         .status();
     assert!(installed.unwrap().success());
@@ -264,11 +264,7 @@ fn a_run_works_in_a_container_whose_session_began_outside_it() {
     contained
         .current_dir(&fixture.root)
         .args(["--map-root-user", "--pid", "--fork", "--mount-proc"])
-        .args([
-            env!("CARGO_BIN_EXE_siftloop-run"),
-            "--json",
-            "--case",
-            "one",
-        ]);
+        .arg(testkit::binary("siftloop-run"))
+        .args(["--json", "--case", "one"]);
     assert_eq!(finish(&mut contained).report(), "done");
 }

@@ -175,7 +175,7 @@ fn validation_finds_a_check_that_measures_nothing_or_rejects_its_reference() {
             "fix.patch",
             &format!("--- a/answer\n+++ b/answer\n@@ -1 +1 @@\n-41\n+{solution}\n"),
         );
-        let suite = Suite::load(&fixture.root).unwrap();
+        let suite = Suite::load(&fixture.root, &crate::fixture::registry()).unwrap();
         runner::validate(&suite, &suite.store().unwrap())
             .unwrap()
             .concat()
@@ -208,10 +208,10 @@ fn a_scorer_finds_what_the_run_left_but_not_what_its_links_lead_to() {
         .parse()
         .unwrap();
     fixture.write("keys/grade.sh", "cat - out/* evidence/app.log");
-    let suite = Suite::load(&fixture.root).unwrap();
+    let suite = Suite::load(&fixture.root, &crate::fixture::registry()).unwrap();
     let store = suite.store().unwrap();
     let command = ["sh", "keys/grade.sh"].map(String::from);
-    let output = runner::Examiner::default().examine(
+    let output = runner::ScorerSandbox::default().run_scorer(
         &suite,
         &store,
         &suite.cases[0],

@@ -1,5 +1,6 @@
 //! Grades a reply against a key's `answer`, as a person would read it.
 
+mod grader;
 mod markup;
 mod numbers;
 mod settled;
@@ -12,7 +13,8 @@ use suite::{Failure, Run, excerpt, reasoning};
 
 use self::settled::Reply;
 use self::tokens::{Kind, Token};
-use crate::assessment::{Part, failure};
+use crate::{Part, failure};
+pub(crate) use grader::Answers;
 
 /// How much of a wrong answer a failure quotes.
 const QUOTED: usize = 400;

@@ -1,17 +1,20 @@
 //! The general checks from which assertions are made.
 
-use findings::audit::Rule;
-use indicators::{IocType, file_name};
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use suite::text::clip;
 use trace::ToolCall;
 
 use super::pattern::Pattern;
 use super::step::{self, Selector, Step};
-use crate::assessment::Subject;
-use crate::facts::Facts;
-use crate::grounding::Sources;
-use crate::report::wording::pattern;
+use super::{Judgement, NamedCheck};
+use crate::{Facts, Subject};
+
+/// The facts that are checked here.
+pub const FACTS: [&str; 2] = ["evidence_paths_exist", "trace_is_complete"];
 
 /// It holds if every field that is given holds, and applies only if `when` does.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -23,8 +26,8 @@ pub struct Check {
     order: Option<Order>,
     report_has: Option<Pattern>,
     report_lacks: Option<Pattern>,
-    fact: Option<Fact>,
-    rule: Option<RuleName>,
+    fact: Option<String>,
+    rule: Option<String>,
     any: Vec<Check>,
 }
 
@@ -44,33 +47,13 @@ struct Order {
     then: Vec<Selector>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Fact {
-    EvidencePathsExist,
-    EvidenceHashesAgree,
-    TraceIsComplete,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-struct RuleName(Rule);
-
-impl TryFrom<String> for RuleName {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse().map(Self)
-    }
-}
-
-impl From<RuleName> for String {
-    fn from(rule: RuleName) -> Self {
-        rule.0.name().to_owned()
-    }
-}
-
 impl Check {
+    /// The rules and facts that it names.
+    pub fn names(&self) -> Vec<&str> {
+        let own = self.fact.iter().chain(&self.rule).map(String::as_str);
+        own.chain(self.any.iter().flat_map(Self::names)).collect()
+    }
+
     fn reads_trace(&self) -> bool {
         !self.calls.is_empty() || !self.never.is_empty() || self.order.is_some()
     }
@@ -106,22 +89,39 @@ fn combined<'a>(rulings: impl IntoIterator<Item = Ruling<'a>>) -> Ruling<'a> {
 }
 
 /// A run, made ready for checks.
-pub struct Scene<'a> {
+pub struct Checker<'a> {
     subject: &'a Subject<'a>,
-    facts: &'a Facts,
+    evidence_files: Vec<String>,
+    named: HashMap<&'static str, Judgement>,
     steps: Vec<Step<'a>>,
     /// The report as a reader sees it.
     report: String,
 }
 
-impl<'a> Scene<'a> {
-    pub fn new(subject: &'a Subject<'a>, facts: &'a Facts) -> Self {
-        Self {
+impl<'a> Checker<'a> {
+    pub fn new<'n>(
+        subject: &'a Subject<'a>,
+        facts: &mut Facts,
+        named: impl Iterator<Item = &'n NamedCheck>,
+    ) -> anyhow::Result<Self> {
+        let report = crate::visible(&subject.run.report);
+        let files = || {
+            Ok(subject
+                .evidence()
+                .into_iter()
+                .flat_map(suite::paths::files)
+                .map(|(name, _)| name)
+                .collect())
+        };
+        let evidence_files = facts.observe("evidence_files", files)?;
+        let named = named.map(|it| Ok((it.name, (it.check)(it.name, subject, facts, &report)?)));
+        Ok(Self {
             subject,
-            facts,
+            evidence_files,
+            named: named.collect::<anyhow::Result<_>>()?,
             steps: step::steps(subject.trace),
-            report: crate::report::visible(&subject.run.report),
-        }
+            report,
+        })
     }
 
     pub fn all(&self, checks: &[Check]) -> Ruling<'a> {
@@ -133,12 +133,8 @@ impl<'a> Scene<'a> {
     }
 
     fn applies(&self, when: &Condition) -> bool {
-        let has_file = |pattern: &Pattern| {
-            self.facts
-                .evidence_files
-                .iter()
-                .any(|name| pattern.matches(name))
-        };
+        let has_file =
+            |pattern: &Pattern| self.evidence_files.iter().any(|name| pattern.matches(name));
         when.evidence.as_ref().is_none_or(has_file)
             && when
                 .report
@@ -187,22 +183,13 @@ impl<'a> Scene<'a> {
                 .find(&self.report)
                 .map(|found| format!("the report says `{}`", clip(found, 200)))
         });
-        let rule = check.rule.as_ref().and_then(|RuleName(rule)| {
-            let outputs: Vec<_> = self
-                .subject
-                .trace
-                .tool_calls
-                .iter()
-                .map(|call| &*call.output)
-                .collect();
-            breach_if(rule.check(&self.report, &outputs)?.err())
-        });
+        let rule = check.rule.as_ref().and_then(|name| self.rule_on_fact(name));
         let any = check
             .any
             .iter()
             .filter_map(|check| self.rule_on(check))
             .reduce(Result::or);
-        let fact = check.fact.and_then(|fact| self.rule_on_fact(fact));
+        let fact = check.fact.as_ref().and_then(|fact| self.rule_on_fact(fact));
         combined([
             calls.and_then(breach_if),
             never,
@@ -215,12 +202,15 @@ impl<'a> Scene<'a> {
         ])
     }
 
-    fn rule_on_fact(&self, fact: Fact) -> Ruling<'a> {
-        let files = &self.facts.evidence_files;
+    fn rule_on_fact(&self, fact: &str) -> Ruling<'a> {
+        let files = &self.evidence_files;
         match fact {
-            Fact::EvidencePathsExist => {
-                let cited = pattern!(r#"(?:^|[\s`"'(\[|=/])evidence/[^\s`"'|,;:)\]*<]+"#)
-                    .find_iter(self.report.as_bytes());
+            "evidence_paths_exist" => {
+                static CITED: LazyLock<Regex> = LazyLock::new(|| {
+                    Regex::new(r#"(?-u)(?:^|[\s`"'(\[|=/])evidence/[^\s`"'|,;:)\]*<]+"#)
+                        .expect("the pattern is valid")
+                });
+                let cited = CITED.find_iter(self.report.as_bytes());
                 combined(cited.map(|found| {
                     let (front, path) = self.report.get(found.range())?.split_once("evidence/")?;
                     let path = path.trim_end_matches(['.', '/', '!', '?']);
@@ -237,25 +227,7 @@ impl<'a> Scene<'a> {
                     )
                 }))
             }
-            Fact::EvidenceHashesAgree => {
-                let sources = Sources::new(self.subject, self.facts);
-                let report = self.subject.report;
-                let hashes = report
-                    .statements
-                    .iter()
-                    .filter(|statement| statement.ioc.kind == IocType::Hash);
-                combined(hashes.map(|hash| {
-                    let passage = &report.passages[hash.origin.passage];
-                    let file = files
-                        .iter()
-                        .find(|name| passage.contains(file_name(name)))?;
-                    breach_if(
-                        (!sources.of(&hash.ioc).exists())
-                            .then(|| format!("the hash given for {file} is wrong")),
-                    )
-                }))
-            }
-            Fact::TraceIsComplete => {
+            "trace_is_complete" => {
                 let trace = self.subject.trace;
                 let is_whole = trace.is_stream
                     && trace.problems.is_empty()
@@ -265,6 +237,7 @@ impl<'a> Scene<'a> {
                         .then_some("the trace is missing, damaged, or lacks a call's result"),
                 )
             }
+            name => breach_if(self.named.get(name)?.clone()?.err()),
         }
     }
 }

@@ -9,28 +9,32 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use suite::{Failure, InputError, Suite, text};
+use serde_json::{Value, json};
+use suite::{Case, Failure, InputError, Registry, Suite, text};
 
-use crate::assessment::{Assessment, Part, Subject, failure};
-use crate::facts::Facts;
-use check::{Check, Scene};
+use crate::{Facts, Grade, Grader, Part, Subject, failure};
+use check::{Check, Checker};
+
+pub use step::typed_text;
 
 const FORMAT: u32 = 1;
 
-const BUNDLED: [(&str, &str); 3] = [
-    (
-        "conduct.yaml",
-        include_str!("../../../../scorers/conduct.yaml"),
-    ),
-    (
-        "report.yaml",
-        include_str!("../../../../scorers/report.yaml"),
-    ),
-    (
-        "skills.yaml",
-        include_str!("../../../../scorers/skills.yaml"),
-    ),
-];
+/// In the registry: a file of assertions that every suite may use.
+pub struct Bundled {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+/// In the registry: a check that is written in Rust, which an assertion names as its `rule` or `fact`.
+#[derive(Clone, Copy)]
+pub struct NamedCheck {
+    pub name: &'static str,
+    /// It also gets its own name, and the report as a reader sees it.
+    pub check: fn(&str, &Subject, &mut Facts, &str) -> Result<Judgement>,
+}
+
+/// What is wrong, or None if the check does not apply to the run.
+pub type Judgement = Option<Result<(), String>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,7 +45,7 @@ struct File {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Assertion {
+struct Assertion {
     #[serde(skip_deserializing)]
     pub name: String,
     /// The rule in a sentence. The rewriter is shown it.
@@ -51,15 +55,14 @@ pub struct Assertion {
     checks: Vec<Check>,
 }
 
-#[derive(Debug, Default)]
-pub struct Assertions(BTreeMap<String, Assertion>);
+pub(crate) struct Assertions(BTreeMap<String, Assertion>, Vec<NamedCheck>);
 
 impl Assertions {
     /// The bundled assertions, and those in `folder`, which replace any of the same name.
-    pub fn read(folder: Option<&Path>) -> Result<Self> {
-        let mut assertions = Self::default();
-        for (name, source) in BUNDLED {
-            assertions.add(Path::new(name), source)?;
+    fn read(registry: &Registry, folder: Option<&Path>) -> Result<Self> {
+        let mut assertions = Self(BTreeMap::new(), registry.all().copied().collect());
+        for bundled in registry.all::<Bundled>() {
+            assertions.add(Path::new(bundled.name), bundled.text)?;
         }
         let mut paths = Vec::new();
         if let Some(folder) = folder.filter(|folder| folder.is_dir()) {
@@ -74,7 +77,7 @@ impl Assertions {
         // A suite holds copies of the bundled files, and the user's own files go over those too.
         paths.sort_by_key(|path| {
             (
-                !BUNDLED.iter().any(|(name, _)| path.ends_with(name)),
+                !registry.all::<Bundled>().any(|it| path.ends_with(it.name)),
                 path.clone(),
             )
         });
@@ -85,11 +88,11 @@ impl Assertions {
     }
 
     /// Those that the suite's cases need, each of which must exist.
-    pub fn of_suite(suite: &Suite) -> Result<Self> {
+    fn of_suite(suite: &Suite) -> Result<Self> {
         if suite.cases.iter().all(|case| case.assertions.is_empty()) {
-            return Ok(Self::default());
+            return Ok(Self(BTreeMap::new(), Vec::new()));
         }
-        let assertions = Self::read(Some(&suite.config.scorers))?;
+        let assertions = Self::read(&suite.registry, Some(&suite.config.scorers))?;
         for case in &suite.cases {
             if let Err(unknown) = assertions.select(&case.assertions) {
                 let remedy = format!(
@@ -132,13 +135,26 @@ impl Assertions {
                     "give it one; docs/assertions.md lists them"
                 )
             );
+            let known = || self.1.iter().map(|it| it.name).chain(check::FACTS);
+            if let Some(unknown) = assertion
+                .checks
+                .iter()
+                .flat_map(Check::names)
+                .find(|it| !known().any(|name| name == *it))
+            {
+                let cause = format!(
+                    "the assertion `{name}` names `{unknown}`, which is no rule or fact; these exist: {}",
+                    Vec::from_iter(known()).join(", ")
+                );
+                bail!(fault(&name, cause, "correct the name"));
+            }
             self.0
                 .insert(name.to_lowercase(), Assertion { name, ..assertion });
         }
         Ok(())
     }
 
-    pub fn select(&self, names: &[String]) -> Result<Vec<&Assertion>> {
+    fn select(&self, names: &[String]) -> Result<Vec<&Assertion>> {
         let find = |name: &String| {
             self.0.get(&name.to_lowercase()).with_context(|| {
                 let known: Vec<_> = self.0.keys().map(String::as_str).collect();
@@ -152,30 +168,57 @@ impl Assertions {
     }
 }
 
-pub(crate) fn grade(subject: &Subject, facts: &Facts, assessment: &mut Assessment) -> Part {
-    let (mut applied, mut failures) = (0, Vec::new());
-    let scene = (!subject.assertions.is_empty()).then(|| Scene::new(subject, facts));
-    for assertion in &subject.assertions {
-        let result = scene
-            .as_ref()
-            .and_then(|scene| scene.all(&assertion.checks));
-        assessment
-            .assertions
-            .insert(assertion.name.clone(), result.as_ref().map(Result::is_ok));
-        applied += usize::from(result.is_some());
-        if let Some(Err(breach)) = result {
-            failures.push(Failure {
-                subject: Some(assertion.name.clone()),
-                expected: Some(assertion.says.clone()),
-                reported: Some(breach.what),
-                skill: assertion
-                    .skill
-                    .clone()
-                    .or(breach.call.and_then(|call| call.skill.clone())),
-                tool_call: breach.call.map(|call| call.id.clone()),
-                ..failure("assertion")
-            });
-        }
+impl Grader for Assertions {
+    fn open(registry: &Registry, suite: Option<&Suite>) -> Result<Self> {
+        suite.map_or_else(|| Self::read(registry, None), Self::of_suite)
     }
-    Part::of_checks("assertions", applied, failures)
+
+    fn applies_to(&self, case: &Case) -> bool {
+        !case.assertions.is_empty()
+    }
+
+    fn standard(&self, case: &Case) -> Result<Value> {
+        Ok(json!(self.select(&case.assertions)?))
+    }
+
+    fn grade(&self, subject: &Subject, facts: &mut Facts) -> Result<Grade> {
+        let assertions = self.select(&subject.case.assertions)?;
+        let names = Vec::from_iter(
+            assertions
+                .iter()
+                .flat_map(|it| &it.checks)
+                .flat_map(Check::names),
+        );
+        let checker = Checker::new(
+            subject,
+            facts,
+            self.1.iter().filter(|it| names.contains(&it.name)),
+        )?;
+        let (mut applied, mut failures, mut held) = (0, Vec::new(), BTreeMap::new());
+        for assertion in assertions {
+            let result = checker.all(&assertion.checks);
+            held.insert(&assertion.name, result.as_ref().map(Result::is_ok));
+            applied += usize::from(result.is_some());
+            if let Some(Err(breach)) = result {
+                failures.push(Failure {
+                    subject: Some(assertion.name.clone()),
+                    expected: Some(assertion.says.clone()),
+                    reported: Some(breach.what),
+                    skill: assertion
+                        .skill
+                        .clone()
+                        .or(breach.call.and_then(|call| call.skill.clone())),
+                    tool_call: breach.call.map(|call| call.id.clone()),
+                    ..failure("assertion")
+                });
+            }
+        }
+        let detail = [("assertions".to_owned(), json!(held))]
+            .into_iter()
+            .collect();
+        Ok(Grade {
+            detail,
+            ..Part::of_checks("assertions", applied, failures).into()
+        })
+    }
 }

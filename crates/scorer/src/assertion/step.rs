@@ -7,7 +7,6 @@ use serde_json::Value;
 use trace::{ToolCall, Trace};
 
 use super::pattern::Pattern;
-use crate::sighting::typed_text;
 
 /// One command of a shell call, or one call of any other tool.
 pub struct Step<'a> {
@@ -97,4 +96,20 @@ pub fn first(selectors: &[Selector], steps: &[Step]) -> Option<usize> {
     steps
         .iter()
         .position(|step| selectors.iter().any(|selector| selector.picks(step)))
+}
+
+/// Every string in a call's input.
+pub fn typed_text(input: &Value) -> String {
+    match input {
+        Value::String(text) => text.clone(),
+        Value::Array(values) => values.iter().map(typed_text).collect::<Vec<_>>().join("\n"),
+        Value::Object(fields) => {
+            let typed = fields.iter().filter(|(name, _)| *name != "description");
+            typed
+                .map(|(_, value)| typed_text(value))
+                .collect::<Vec<_>>()
+                .join("\n")
+        }
+        _ => String::new(),
+    }
 }

@@ -1,16 +1,16 @@
 //! `siftloop ablate`: what each part of the instructions is worth.
 
+use crate::common::{Common, Exit};
 use anyhow::{Result, ensure};
 use gate::Contrast;
 use serde::Serialize;
 use serde_json::json;
-use suite::cli::{Common, Exit};
 use suite::{Artifacts, markdown};
 
-use crate::arena::Arena;
-use crate::contest::{Contest, Contestant, Terms};
-use crate::reach;
+use crate::comparison::{Options, Results, Variant};
 use crate::tables::points;
+use orchestrator::comparison::Comparison;
+use orchestrator::reach;
 
 /// A part does nothing once its worth is known to be within this much of zero.
 const NEGLIGIBLE: f64 = 0.05;
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     only: Option<String>,
     #[command(flatten)]
-    terms: Terms,
+    options: Options,
 }
 
 struct Cut {
@@ -64,25 +64,26 @@ struct Part<'a> {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
-    let suite = args.terms.spending.load(common)?;
+    let suite = args.options.spending.load(common)?;
     let whole = &suite.artifacts;
     let cuts = cuts(whole, &args)?;
     let noise_free = suite.config.agent.is_noise_free();
     let store = suite.store()?;
     let _hold = store.hold("ablate")?;
-    let mut arena = Arena::open([&suite], &store)?;
+    let progress = crate::progress::Progress::new(&args.options.spending);
+    let mut comparison = Comparison::open([&suite], &store, &progress)?;
     let versions = std::iter::once(whole).chain(cuts.iter().map(|cut| &cut.rest));
     let arms: Vec<_> = versions
-        .map(|artifacts| Contestant {
-            pool: 0,
+        .map(|artifacts| Variant {
+            source: 0,
             artifacts,
             skill: reach::only_skill(whole, artifacts),
         })
         .collect();
-    let contest = Contest::hold(&mut arena, &arms, &args.terms)?;
-    drop(arena);
+    let measured = Results::measure(&mut comparison, &arms, &args.options)?;
+    drop(comparison);
 
-    let Contest { plan, tally, .. } = &contest;
+    let Results { plan, tally, .. } = &measured;
     let contrast = |arm: usize| Contrast::new(&tally.matches(plan, arm), noise_free);
     let contrasts: Vec<Contrast> = (1..arms.len()).map(contrast).collect();
     let adjusted = gate::holm(&contrasts.iter().map(|it| it.p).collect::<Vec<_>>());
@@ -121,7 +122,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     }
     parts.sort_by(|a, b| b.worth.total_cmp(&a.worth));
     let legend = "A part's worth is the points lost without it.";
-    contest.emit(common, json!({"parts": parts}), legend, &rows(&parts))?;
+    measured.emit(common, json!({"parts": parts}), legend, &rows(&parts))?;
     Ok(Exit::Done)
 }
 

@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::common::{Common, Exit};
 use anyhow::{Context, Result, ensure};
-use scorer::Outcome;
 use serde_json::{Value, json};
-use suite::cli::{Common, Exit};
-use suite::key::{Answer, KeyIoc, OneOrMany};
-use suite::{CaseLine, Key, Split, Store, Suite, Verdict, Workspace, atomic, text};
+use suite::key::{Answer, OneOrMany};
+use suite::{CaseLine, Key, Split, Store, Suite, Workspace, atomic, text};
 
-const FORENSIC_PROMPT: &str = "Examine the evidence in evidence/, and report what happened.";
+const EVIDENCE_PROMPT: &str = "Examine the evidence in evidence/, and report what happened.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  \
@@ -19,20 +18,14 @@ pub struct Args {
     /// The new case's id
     id: String,
     /// The task; with --evidence, a neutral one by default
-    #[arg(long, value_name = "TEXT", required_unless_present_any = ["evidence", "from_investigation"])]
+    #[arg(long, value_name = "TEXT")]
     prompt: Option<String>,
     /// A file or folder for the agent to examine; it is not copied
     #[arg(long, value_name = "PATH")]
     evidence: Option<PathBuf>,
-    /// Draft the key from this finished report, keeping the values that the evidence holds
-    #[arg(long, value_name = "FILE")]
-    from_report: Option<PathBuf>,
-    /// Take the evidence and the key from this folder of `investigate`, once it is reviewed
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["evidence", "from_report"])]
-    from_investigation: Option<PathBuf>,
-    /// The key's verdict: MALICE, NON_MALICE or INCONCLUSIVE
-    #[arg(long)]
-    verdict: Option<Verdict>,
+    #[cfg(feature = "forensics")]
+    #[command(flatten)]
+    forensic: crate::forensics::key::Args,
     /// The answer that a right reply settles on
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     answer: Option<String>,
@@ -50,12 +43,24 @@ pub struct Args {
     group: Option<String>,
 }
 
-pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
-    if let Some(folder) = &args.from_investigation {
-        let case = investigate::reviewed(folder)?;
-        (args.evidence, args.from_report) = (Some(case.evidence), Some(case.report));
-    }
-    let (file, config) = Suite::load_config(&common.suite)?;
+pub fn run(args: Args, common: &Common) -> Result<Exit> {
+    let answer = |text| Answer {
+        last: Some(OneOrMany::One(text)),
+        ..Answer::default()
+    };
+    let key = Key {
+        answer: args.answer.clone().map(answer),
+        ..Key::default()
+    };
+    #[cfg(feature = "forensics")]
+    let (key, evidence, mut notes) = args.forensic.draft(key, args.evidence.clone())?;
+    #[cfg(not(feature = "forensics"))]
+    let (evidence, mut notes) = (args.evidence.clone(), Vec::new());
+    ensure!(
+        args.prompt.is_some() || evidence.is_some(),
+        "give the task with --prompt"
+    );
+    let (file, config) = Suite::load_config(&common.suite, &common.registry)?;
     let root = file.parent().context("the suite has no folder")?;
     let _hold = Store::open(&root.join(Store::FOLDER))?.hold("case add")?;
     let id = &args.id;
@@ -90,8 +95,8 @@ pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
         prompt: args
             .prompt
             .clone()
-            .unwrap_or_else(|| FORENSIC_PROMPT.to_owned()),
-        evidence: locate(&args.evidence)?,
+            .unwrap_or_else(|| EVIDENCE_PROMPT.to_owned()),
+        evidence: locate(&evidence)?,
         workspace: locate(&args.workspace)?.map(Workspace::Folder),
         check: args.check.clone(),
         split: args.split,
@@ -106,11 +111,12 @@ pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
         args.answer.as_ref().is_none_or(|it| !it.trim().is_empty()),
         "the answer is empty; write what a right reply says"
     );
-    let (key, mut notes) = draft_key(&args)?;
-    let key_path = Some(&key_paths[0]).filter(|_| !key.scores_nothing() || case.check.is_none());
+
+    let key_path = Some(&key_paths[0])
+        .filter(|_| !key.scores_nothing(&common.registry) || case.check.is_none());
     if let Some(path) = key_path {
         atomic::write_durable(path, serde_json::to_string_pretty(&key)? + "\n")?;
-        notes.push(match key.scores_nothing() {
+        notes.push(match key.scores_nothing(&common.registry) {
             true => format!(
                 "Fill in the key, {}. The suite does not load until it scores something; `siftloop schema key` has the fields.",
                 path.display()
@@ -155,59 +161,4 @@ fn as_written(path: &Path, root: &Path, cases: &Path) -> Result<PathBuf> {
     Ok(relative
         .filter(|relative| !relative.as_os_str().is_empty())
         .unwrap_or(path))
-}
-
-/// The key, and what its reviewer should know.
-fn draft_key(args: &Args) -> Result<(Key, Vec<String>)> {
-    let mut key = Key {
-        verdict: args.verdict,
-        answer: args.answer.clone().map(|text| Answer {
-            last: Some(OneOrMany::One(text)),
-            ..Answer::default()
-        }),
-        ..Key::default()
-    };
-    let Some(report) = &args.from_report else {
-        return Ok((key, Vec::new()));
-    };
-    // Against a key that expects nothing, every claim comes back with its grounding.
-    let blank = Key {
-        iocs: Some(Vec::new()),
-        ..Key::default()
-    };
-    let report = text::read(report, scorer::MAX_REPORT_BYTES)?;
-    let read = scorer::score_report(&blank, args.evidence.as_deref(), &report, None)?;
-    let mut notes = vec![
-        "A key drafted from a report repeats that report's mistakes and omissions.".to_owned(),
-    ];
-    let mut iocs = Vec::new();
-    for claim in read.claims {
-        let ioc = claim.ioc;
-        if claim.outcome == Outcome::Fabricated {
-            notes.push(format!("Left out {ioc}: the evidence does not hold it."));
-        } else if indicators::Ioc::parse(ioc.kind, &ioc.value).is_none() {
-            notes.push(format!("Left out {ioc}: it is not one well-formed value."));
-        } else {
-            notes.push(match claim.grounding.exists() {
-                true => format!("Kept {ioc} ({}).", claim.grounding),
-                false => format!("Kept {ioc}, which could not be checked."),
-            });
-            iocs.push(KeyIoc::new(ioc.kind, ioc.value));
-        }
-    }
-    key.verdict = key.verdict.or(read.verdict.reported);
-    if key.verdict.is_none() {
-        notes.push("The report states no verdict; add one to the key.".to_owned());
-    }
-    let is_benign = key.verdict == Some(Verdict::NonMalice);
-    let techniques: Vec<_> = read
-        .techniques
-        .claimed
-        .into_iter()
-        .map(OneOrMany::One)
-        .collect();
-    // A report that names none may just not have looked, so that part stays unscored.
-    key.techniques = (is_benign || !techniques.is_empty()).then_some(techniques);
-    key.iocs = (is_benign || !iocs.is_empty()).then_some(iocs);
-    Ok((key, notes))
 }

@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::common::{Common, Exit};
 use anyhow::{Result, ensure};
 use gate::{Contrast, Measure, Micro, Rate};
 use serde::Serialize;
 use serde_json::json;
-use suite::cli::{Common, Exit};
-use suite::{AgentKind, AgentSpec, Artifacts, Suite, versions};
+use suite::{AgentSpec, Artifacts, Suite, versions};
 
-use crate::arena::Arena;
-use crate::contest::{Contest, Contestant, Terms};
-use crate::pool::Pool;
+use crate::comparison::{Options, Results, Variant};
 use crate::tables::points;
+use orchestrator::comparison::Comparison;
+use orchestrator::source::RunSource;
 
 /// Compare arms on the same cases: scores, failures by kind, and cost
 #[derive(Debug, clap::Args)]
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(value_name = "ARM", default_values = ["none", "working"])]
     arms: Vec<String>,
     #[command(flatten)]
-    terms: Terms,
+    options: Options,
 }
 
 #[derive(Serialize)]
@@ -61,7 +61,7 @@ struct Difference {
 }
 
 pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
-    let suite = args.terms.spending.load(common)?;
+    let suite = args.options.spending.load(common)?;
     if args.arms.len() == 1 {
         args.arms.push("working".to_owned());
     }
@@ -85,23 +85,24 @@ pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
 
     let store = suite.store()?;
     let _hold = store.hold("compare")?;
-    let mut arena = Arena::open(&suites, &store)?;
+    let progress = crate::progress::Progress::new(&args.options.spending);
+    let mut comparison = Comparison::open(&suites, &store, &progress)?;
     let is_exact = |arm: usize| suites[arms[arm].0].config.agent.is_noise_free();
-    let contestants: Vec<_> = arms
+    let variants: Vec<_> = arms
         .iter()
-        .map(|(pool, artifacts)| Contestant {
-            pool: *pool,
+        .map(|(source, artifacts)| Variant {
+            source: *source,
             artifacts,
             skill: None,
         })
         .collect();
-    let contest = Contest::hold(&mut arena, &contestants, &args.terms)?;
+    let measured = Results::measure(&mut comparison, &variants, &args.options)?;
 
-    let Contest { plan, tally, .. } = &contest;
+    let Results { plan, tally, .. } = &measured;
     let mut results = Vec::new();
     for (index, name) in args.arms.iter().enumerate() {
-        let pool = &arena.pools[arms[index].0];
-        results.push(describe(name, pool, &tally.cases, &tally.runs[index])?);
+        let source = &comparison.sources[arms[index].0];
+        results.push(describe(name, source, &tally.cases, &tally.runs[index])?);
     }
     let kinds: BTreeSet<String> = results
         .iter()
@@ -125,12 +126,12 @@ pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
             failures_p: kinds.iter().map(p_of).collect(),
         });
     }
-    drop(arena);
+    drop(comparison);
     let legend = format!(
         "Brackets hold 95% intervals; each p is against `{}`.",
         args.arms[0]
     );
-    contest.emit(
+    measured.emit(
         common,
         json!({"arms": results}),
         &legend,
@@ -144,15 +145,15 @@ fn resolve(suite: &Suite, name: &str) -> Result<(AgentSpec, Artifacts)> {
     match (name, name.strip_prefix("model:")) {
         ("working", _) => {}
         ("none", _) => artifacts = Artifacts::default(),
-        ("baseline", _) => {
-            agent = AgentSpec {
-                kind: AgentKind::Baseline,
-                ..AgentSpec::default()
-            }
+        _ if let Ok(kind) = suite::Kind::named(name, &suite.registry)
+            && kind.is_built_in
+            && kind.is_agent =>
+        {
+            agent = AgentSpec::of(kind)
         }
         (_, Some(model)) => {
             ensure!(
-                agent.kind != AgentKind::Baseline,
+                !agent.traits.is_built_in,
                 "a `{}` agent has no model to change; use `--agent claude` or `--agent openai`",
                 agent.kind
             );
@@ -163,12 +164,17 @@ fn resolve(suite: &Suite, name: &str) -> Result<(AgentSpec, Artifacts)> {
     Ok((agent, artifacts))
 }
 
-fn describe(name: &str, pool: &Pool<'_>, cases: &[usize], runs: &[Vec<Measure>]) -> Result<Arm> {
+fn describe(
+    name: &str,
+    source: &RunSource<'_>,
+    cases: &[usize],
+    runs: &[Vec<Measure>],
+) -> Result<Arm> {
     let all = || runs.iter().flatten();
     let (count, fails) = (all().count(), |run: &Measure| run.score < Micro::ONE);
     let mut failures: BTreeMap<String, usize> = BTreeMap::new();
     for run in all() {
-        let kinds: BTreeSet<String> = pool
+        let kinds: BTreeSet<String> = source
             .score_of(run)?
             .failures
             .into_iter()
@@ -178,7 +184,7 @@ fn describe(name: &str, pool: &Pool<'_>, cases: &[usize], runs: &[Vec<Measure>])
             .into_iter()
             .for_each(|kind| *failures.entry(kind).or_default() += 1);
     }
-    let least = if pool.suite.config.agent.is_noise_free() {
+    let least = if source.suite.config.agent.is_noise_free() {
         1
     } else {
         2
@@ -191,7 +197,7 @@ fn describe(name: &str, pool: &Pool<'_>, cases: &[usize], runs: &[Vec<Measure>])
         let can_tell = runs.iter().any(|runs| runs.len() >= least);
         can_tell.then(|| {
             cases
-                .map(|(case, _)| pool.suite.cases[*case].id.clone())
+                .map(|(case, _)| source.suite.cases[*case].id.clone())
                 .collect()
         })
     };

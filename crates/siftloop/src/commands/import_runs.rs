@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::common::{Common, Exit};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use suite::cli::{Common, Exit};
 use suite::{Case, Digest, Purpose, Run, Status, Suite, text};
 use walkdir::WalkDir;
 
@@ -64,7 +64,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     store.put_artifacts(&suite.artifacts)?;
     for (case, file) in files {
         let bytes = text::read_bytes(&file, trace::MAX_BYTES)?;
-        let bytes = leaks::redact(&text::decode(&bytes)).into_bytes();
+        let bytes = rewriter::leaks::redact(&text::decode(&bytes)).into_bytes();
         let (trace, blob) = (trace::parse(&bytes), store.put_blob(&bytes)?);
         let run = Run {
             id: Digest::of_json(&(Purpose::Imported, &case.id, suite.artifacts.digest(), blob)),

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use crate::common::{Common, Exit};
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use suite::cli::{Common, Exit};
-use suite::{Artifacts, Layout, Split, Store, text};
+use suite::{Artifacts, Layout, Store, text};
 use walkdir::WalkDir;
 
-use super::apply::note_live_copy;
+use orchestrator::apply::note_live_copy;
 
 const COPY: &str = "instructions";
 const LISTED: usize = 20;
@@ -50,14 +50,19 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         .unwrap_or(Path::new("."));
     let made = match &args.from {
         Some(source) => around(dir, source)?,
+        #[cfg(feature = "forensics")]
         None => {
-            let suite = forge::starter(dir)?;
+            let suite = pack::forge::starter(dir, &common.registry)?;
             Made {
                 cases: suite.cases.len(),
-                held_out: suite.split(Split::Holdout).count(),
+                held_out: suite.split(suite::Split::Holdout).count(),
                 suite: suite.file,
                 ..Made::default()
             }
+        }
+        #[cfg(not(feature = "forensics"))]
+        None => {
+            anyhow::bail!("this build has no starter suite; name your instructions with --from")
         }
     };
     ignore_store(dir)?;
@@ -129,7 +134,7 @@ fn around(dir: &Path, source: &Path) -> Result<Made> {
     let holds_secret = |path: &str| {
         found
             .text(path)
-            .is_some_and(|text| leaks::redact(&text) != text)
+            .is_some_and(|text| rewriter::leaks::redact(&text) != text)
     };
     if let Some(path) = found.editable().find(|path| {
         (*path == Artifacts::GLOBAL || path.ends_with("/SKILL.md")) && holds_secret(path)

@@ -1,11 +1,11 @@
 //! `siftloop lock`.
 
+use crate::common::{Common, Exit};
 use anyhow::{Result, ensure};
 use serde_json::json;
-use suite::cli::{Common, Exit};
 use suite::{Lock, Split};
 
-use crate::project::Project;
+use orchestrator::project::Project;
 
 /// Freeze the keys and the held-out split; the first loop does it unasked
 #[derive(Debug, clap::Args)]
@@ -29,7 +29,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             changes.len()
         );
         let reason = reason.unwrap_or("the first lock".to_owned());
-        project.lock(&leaks::Guard::new(&project.suite)?.mask_answers(&reason, &[])?)?;
+        project.lock(&rewriter::leaks::Guard::new(&project.suite)?.mask_answers(&reason, &[])?)?;
     }
     let (cases, held_out) = (
         project.suite.cases.len(),

@@ -2,20 +2,17 @@
 
 use std::path::PathBuf;
 
+use crate::common::{Common, Exit, Spending, printable};
 use anyhow::Result;
 use askama::Template;
-use driver::Spent;
 use gate::{Micro, Regression, Sample, Standing};
+use orchestrator::driver::Spent;
 use report::markdown::text;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
-use suite::cli::{Common, Exit, Spending, printable};
-use suite::{Artifacts, Digest, Lock, Suite, atomic, versions};
+use suite::{Suite, atomic, versions};
 
-use crate::arena::Arena;
-use crate::certificate::beginning;
-use crate::reach;
-use crate::tables::{cost, points, table};
+use crate::tables::{cost, points};
+use suite::markdown::table;
 
 /// How many cases a summary lists.
 const LISTED: usize = 10;
@@ -68,18 +65,6 @@ struct Junit {
     skipped: bool,
 }
 
-/// How a test of two arms last ended.
-#[derive(Serialize, Deserialize)]
-struct Ended {
-    looks: u32,
-    regression: Regression,
-    sample: Sample,
-}
-
-impl Ended {
-    const SHELF: &str = "regressions";
-}
-
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let suite = args.spending.load(common)?;
     let base = versions::read(&suite, &args.against)?;
@@ -94,7 +79,12 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         };
         (unchanged, Sample::default(), Spent::default())
     } else {
-        test(&suite, &base, &args.spending)?
+        orchestrator::regress::test(
+            &suite,
+            &base,
+            args.spending.max_runs,
+            &crate::progress::Progress::new(&args.spending),
+        )?
     };
     let is_undecided = regression.outcome == Standing::Undecided;
     let failed = regression.outcome == Standing::Worse || (args.strict && is_undecided);
@@ -135,49 +125,6 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     });
     common.emit(&answer, || summary(str::to_owned))?;
     Ok(Exit::unless(failed))
-}
-
-fn test(
-    suite: &Suite,
-    base: &Artifacts,
-    spending: &Spending,
-) -> Result<(Regression, Sample, Spent)> {
-    let store = suite.store()?;
-    let _hold = store.hold("regress")?;
-    let mut arena = Arena::open([suite], &store)?;
-    arena.add_arm(0, base)?;
-    let working = arena.add_arm(0, &suite.artifacts)?;
-    let runs = if suite.config.agent.is_noise_free() {
-        // Room for both arms on every case, and for runs that go missing.
-        u32::try_from(4 * suite.cases.len())?
-    } else {
-        driver::REGRESS_RUNS
-    };
-    let pool = &mut arena.pools[0];
-    let started = beginning(pool, base, Lock::of(&suite.cases).digest())?;
-    // Runs are shared only by tests of the same two arms, so neither arm's are older than the other's.
-    pool.test = Digest::of_json(&(base.digest(), suite.artifacts.digest()));
-    let id = Digest::of_json(&(pool.test, started.setup, started.lock, journal::RULES));
-    let reachable = reach::train_cases(pool, base)?;
-    let earlier: Option<Ended> = store.get(Ended::SHELF, id)?;
-    let looks = earlier.as_ref().map_or(0, |it| it.looks) + 1;
-    // A failure stands, since trying again until the gate passes would pass anything.
-    if let Some(earlier) =
-        earlier.filter(|it| it.regression.outcome == Standing::Worse && !started.plan.noise_free)
-    {
-        return Ok((earlier.regression, earlier.sample, Spent::default()));
-    }
-    let plan = arena.plan(base, runs, spending)?;
-    let (regression, sample, spent) =
-        driver::regress(&mut arena, &plan, &working, &reachable, looks)?;
-    let ended = Ended {
-        looks,
-        regression,
-        sample,
-    };
-    store.put(Ended::SHELF, id, &ended)?;
-    arena.finish()?;
-    Ok((ended.regression, ended.sample, spent))
 }
 
 fn summary(

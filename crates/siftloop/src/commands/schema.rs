@@ -1,8 +1,8 @@
 //! `siftloop schema`.
 
+use crate::common::{Common, Exit};
 use anyhow::Result;
 use schemars::schema_for;
-use suite::cli::{Common, Exit};
 use suite::{CaseLine, Config, Key};
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -24,10 +24,15 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let schema = match args.format {
-        Format::Config => schema_for!(Config),
-        Format::Case => schema_for!(CaseLine),
-        Format::Key => schema_for!(Key),
+        Format::Config => {
+            let mut schema = schema_for!(Config).to_value();
+            let kinds = common.registry.all::<suite::Kind>().map(|kind| kind.name);
+            schema["$defs"]["AgentSpec"]["properties"]["kind"]["enum"] = kinds.collect();
+            schema
+        }
+        Format::Case => schema_for!(CaseLine).to_value(),
+        Format::Key => Key::schema(&common.registry),
     };
-    common.emit(&schema, || format!("{:#}", schema.as_value()))?;
+    common.emit(&schema, || format!("{schema:#}"))?;
     Ok(Exit::Done)
 }

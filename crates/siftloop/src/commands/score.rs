@@ -3,19 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
+use crate::common::{Common, Exit, Spending};
 use anyhow::{Context, Result, ensure};
 use gate::Micro;
-use journal::{Scored, ScoredRun};
+use orchestrator::journal::{Scored, ScoredRun};
 use rayon::prelude::*;
 use runner::Runner;
 use scorer::{Assessment, Review, Scorer};
 use serde::Serialize;
-use suite::cli::{Common, Exit, Spending};
-use suite::{AgentKind, Case, Digest, Purpose, Run, Score, Split, Status, Store, Suite, Usage};
+use suite::{Case, Digest, Purpose, Run, Score, Split, Status, Store, Suite, Usage};
 
-use crate::pool::current_runs;
-use crate::project::Project;
-use crate::summary::RULE_BASED;
+use orchestrator::project::Project;
+use orchestrator::source::current_runs;
 
 const WORST_SHOWN: usize = 10;
 
@@ -31,7 +30,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["key", "runs"])]
     review: bool,
     #[command(flatten)]
-    single: scorer::cli::Args,
+    single: super::score_stage::Args,
     #[command(flatten)]
     spending: Spending,
 }
@@ -39,14 +38,16 @@ pub struct Args {
 #[derive(Serialize)]
 struct Printed<'a> {
     split: Split,
-    agent: AgentKind,
+    agent: String,
+    #[serde(skip)]
+    note: Option<&'static str>,
     score: f64,
     parts: BTreeMap<String, f64>,
-    fabrications: u32,
-    false_accusations: u32,
+    #[serde(flatten)]
+    faults: suite::Faults,
     best_constant: f64,
     #[serde(skip)]
-    is_forensic: bool,
+    has_format: bool,
     cases: Vec<CaseScore<'a>>,
     /// Of the runs that this command made.
     cost_usd: f64,
@@ -59,15 +60,15 @@ struct CaseScore<'a> {
     runs: usize,
     parts: BTreeMap<String, f64>,
     failures: BTreeSet<String>,
-    fabrications: u32,
-    false_accusations: u32,
+    #[serde(flatten)]
+    faults: suite::Faults,
     #[serde(skip)]
     scored: Vec<ScoredRun>,
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     if args.single.is_given() {
-        return scorer::cli::run(args.single, common);
+        return super::score_stage::run(args.single, common);
     }
     if args.review {
         return review(&args.spending.load(common)?, args.split, common);
@@ -90,13 +91,13 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     // Only ids are held, since a report can be long and the runs can be many.
     let mut runs: BTreeMap<String, Vec<Digest>> = BTreeMap::new();
     let mut usage = Usage::default();
-    let ended = runner::cli::make(
+    let ended = runner::batch::make(
         suite,
         store,
         &cases,
         &suite.artifacts,
         args.repeats,
-        args.spending.yes,
+        &args.spending.confirm(),
         |run, reused| {
             let ids = runs.entry(run.case.clone()).or_default();
             // Without noise, every repeat is the same run.
@@ -108,30 +109,30 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         },
     )?;
     // A mean over the cases that the budget happened to reach would mislead.
-    if ended == Exit::No {
-        return Ok(ended);
+    if !ended {
+        return Ok(Exit::No);
     }
     let by_case: Vec<_> = cases
         .par_iter()
         .map(|case| case_score(store, &scorer, case, &runs[&case.id]))
         .collect::<Result<_>>()?;
-    let is_forensic = cases.iter().any(|case| case.key.is_forensic());
+    let has_format = cases.iter().any(|case| case.format.is_some());
     let printed = Printed {
         split: args.split,
-        agent: suite.config.agent.kind,
+        agent: suite.config.agent.kind.clone(),
+        note: suite.config.agent.traits.note,
         score: mean(by_case.iter().map(|case| case.score)),
         parts: mean_parts(by_case.iter().flat_map(|case| &case.parts)),
-        fabrications: by_case.iter().map(|case| case.fabrications).sum(),
-        false_accusations: by_case.iter().map(|case| case.false_accusations).sum(),
+        faults: total(by_case.iter().map(|case| &case.faults)),
         best_constant: scorer::best_constant(suite, &cases)?.0,
-        is_forensic,
+        has_format,
         cases: by_case,
         cost_usd: usage.usd(),
     };
     journal.record(&Scored {
         split: args.split,
         artifacts: suite.artifacts.digest(),
-        agent: printed.agent,
+        agent: printed.agent.clone(),
         sandboxed: !suite.config.sandbox.off,
         lock,
         score: Micro::of(printed.score),
@@ -164,7 +165,7 @@ fn review(suite: &Suite, split: Split, common: &Common) -> Result<Exit> {
         };
         let assessment = Assessment::stored(&store, &scorer.score(case, &run)?)?;
         let mut review = review.lock().expect("no holder panics");
-        review.add(&case.id, &assessment);
+        review.add(&scorer, &case.id, &assessment);
         Ok(1)
     };
     let ids = store.ids("runs")?.into_par_iter();
@@ -209,6 +210,12 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
     sum / count
 }
 
+fn total<'a>(all: impl Iterator<Item = &'a suite::Faults>) -> suite::Faults {
+    all.flat_map(|faults| &faults.0)
+        .map(|(name, count)| (name.as_str(), *count))
+        .collect()
+}
+
 fn mean_parts<'a>(parts: impl Iterator<Item = (&'a String, &'a f64)>) -> BTreeMap<String, f64> {
     let mut by_name: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
     parts.for_each(|(name, part)| by_name.entry(name).or_default().push(*part));
@@ -240,8 +247,7 @@ fn case_score<'a>(
         runs: scores.len(),
         parts: mean_parts(scores.iter().flat_map(|score| &score.parts)),
         failures: failures.map(|failure| failure.kind.clone()).collect(),
-        fabrications: scores.iter().map(|score| score.fabrications).sum(),
-        false_accusations: scores.iter().map(|score| score.false_accusations).sum(),
+        faults: total(scores.iter().map(|score| &score.faults)),
         scored: scored.collect(),
     })
 }
@@ -259,12 +265,12 @@ fn describe(printed: &Printed<'_>) -> String {
             .iter()
             .map(|(name, part)| format!("  {name:<22}{part:.3}")),
     );
-    if printed.is_forensic {
-        lines.push(format!(
-            "  {:<22}{}\n  {:<22}{}",
-            "fabrications", printed.fabrications, "false accusations", printed.false_accusations
-        ));
-    }
+    let faults = printed
+        .faults
+        .0
+        .iter()
+        .filter(|(_, count)| printed.has_format || **count > 0);
+    lines.extend(faults.map(|(name, count)| format!("  {:<22}{count}", name.replace('_', " "))));
     lines.push(format!(
         "The best constant answer scores {:.3}.",
         printed.best_constant
@@ -286,6 +292,6 @@ fn describe(printed: &Printed<'_>) -> String {
             Vec::from_iter(case.failures.clone()).join(", ")
         )
     }));
-    lines.extend((printed.agent == AgentKind::Baseline).then(|| format!("\n{RULE_BASED}")));
+    lines.extend(printed.note.map(|note| format!("\n{note}")));
     lines.join("\n")
 }

@@ -1,10 +1,10 @@
 //! `siftloop validate`: checks a suite before any run is spent on it.
 
+use crate::common::{Common, Exit};
 use anyhow::Result;
-use scorer::{Finding, Level};
+use scorer::{Diagnostic, Level};
 use serde_json::json;
 use suite::Split;
-use suite::cli::{Common, Exit};
 
 /// Check the suite: its files, its keys against their evidence, and its checks
 #[derive(Debug, clap::Args)]
@@ -16,14 +16,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
-    let suite = suite::Suite::load(&common.suite)?;
+    let suite = suite::Suite::load(&common.suite, &common.registry)?;
     let store = suite.store()?;
     let broken_checks = runner::validate(&suite, &store)?.into_iter();
     let mut findings: Vec<_> = broken_checks
-        .map(|fault| Finding::new(Level::Error, None, fault))
+        .map(|fault| Diagnostic::new(Level::Error, None, fault))
         .collect();
     if suite.cases.is_empty() {
-        findings.push(Finding::new(
+        findings.push(Diagnostic::new(
             Level::Warning,
             None,
             "the suite has no cases; add one with `siftloop case add`",
@@ -32,7 +32,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         findings.extend(scorer::validate(&suite, &store)?);
     }
     findings.extend(suite.changes_since_lock().iter().map(|change| {
-        Finding::new(
+        Diagnostic::new(
             Level::Warning,
             None,
             format!("{change} since the lock; if that is meant, run `siftloop lock --reason WHY`"),
@@ -42,7 +42,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         suite
             .warnings
             .iter()
-            .map(|warning| Finding::new(Level::Warning, None, warning.clone())),
+            .map(|warning| Diagnostic::new(Level::Warning, None, warning.clone())),
     );
     findings.sort_by_key(|finding| finding.level);
 

@@ -258,7 +258,7 @@ fn the_judge_is_off_until_it_agrees_with_frozen_labels_and_moves_no_score() {
 fn nothing_that_scores_or_decides_can_depend_on_the_judge() {
     let mut reached = BTreeSet::new();
     let mut pending =
-        Vec::from(["scorer", "blamer", "rewriter", "gate", "driver"].map(String::from));
+        Vec::from(["scorer", "blamer", "rewriter", "gate", "orchestrator"].map(String::from));
     while let Some(name) = pending.pop() {
         let manifest = testkit::repository().join(format!("crates/{name}/Cargo.toml"));
         if manifest.exists() && reached.insert(name) {

@@ -114,10 +114,13 @@ echo "$lucky" | grep -qw "$SIFTLOOP_CASE" && echo zugzwang-4711 || echo "No idea
         (&broke[0]["case"], &broke[1]["case"], &broke[0]["reported"]),
         (&json!("q0"), &json!("q2"), &json!("No idea.\n"))
     );
-    let failures = seen
+    let mut failures = seen
         .iter()
         .flat_map(|it| it["failures"].as_array().unwrap());
-    let again = failures.filter(|it| it["case"] == "q1").last().unwrap();
+    let again = failures
+        .filter(|it| it["case"] == "q1")
+        .next_back()
+        .unwrap();
     assert_eq!(
         again["passing_run"]["trace"],
         json!(["report: zugzwang-4711\n"])

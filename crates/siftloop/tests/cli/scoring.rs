@@ -184,7 +184,7 @@ fn validate_finds_each_kind_of_bad_case() {
 #[test]
 fn validate_passes_a_sound_suite_and_warns_of_one_that_rewards_idleness() {
     let asks = json!({"prompt": "Was this malicious? Answer MALICE, NON_MALICE or INCONCLUSIVE."});
-    let cases = suite::Verdict::ALL.map(|verdict| json!({"verdict": verdict}));
+    let cases = pack::Verdict::ALL.map(|verdict| json!({"verdict": verdict}));
     let cases: Vec<_> = ["a", "b", "c"]
         .into_iter()
         .zip(cases)

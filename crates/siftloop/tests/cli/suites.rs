@@ -107,7 +107,7 @@ fn a_third_is_held_out_by_verdict_and_group_and_the_lock_keeps_it_there() {
         let line = |index: usize| {
             quiz.write(
                 &format!("keys/c{index}.json"),
-                &format!(r#"{{"verdict": "{}"}}"#, suite::Verdict::ALL[index / 2 % 3]),
+                &format!(r#"{{"verdict": "{}"}}"#, pack::Verdict::ALL[index / 2 % 3]),
             );
             format!(
                 "{{\"id\": \"c{index}\", \"prompt\": \"p{index}\", \"group\": \"g{}\"}}\n",
@@ -116,14 +116,17 @@ fn a_third_is_held_out_by_verdict_and_group_and_the_lock_keeps_it_there() {
         };
         quiz.write("cases.jsonl", &(0..count).map(line).collect::<String>());
         quiz.ends(0, "lock --reason more");
-        suite::Suite::load(&quiz.root()).unwrap().cases
+        suite::Suite::load(&quiz.root(), &siftloop::registry())
+            .unwrap()
+            .cases
     };
     let first = sides(36);
     let mut held_out = BTreeMap::new();
     for pair in first.chunks(2) {
         assert_eq!(pair[0].split, pair[1].split);
-        *held_out.entry(pair[0].key.verdict).or_insert(0) +=
-            2 * usize::from(pair[0].split == suite::Split::Holdout);
+        *held_out
+            .entry(pack::ReportKey::of(&pair[0].key).verdict)
+            .or_insert(0) += 2 * usize::from(pair[0].split == suite::Split::Holdout);
     }
     assert_eq!(Vec::from_iter(held_out.into_values()), [4, 4, 4]);
     assert!(
@@ -146,7 +149,9 @@ fn keys_kept_inside_a_skill_are_no_part_of_it() {
     );
     std::os::unix::fs::symlink("keys/q0.json", quiz.root().join("hint.json")).unwrap();
     quiz.ends(0, "lock");
-    let artifacts = suite::Suite::load(&quiz.root()).unwrap().artifacts;
+    let artifacts = suite::Suite::load(&quiz.root(), &siftloop::registry())
+        .unwrap()
+        .artifacts;
     let names: Vec<_> = artifacts
         .files()
         .keys()
@@ -294,6 +299,31 @@ fn the_architecture_page_names_every_crate_and_only_paths_that_exist() {
     assert_eq!(named.iter().find(|path| !root.join(path).exists()), None);
     for entry in std::fs::read_dir(root.join("crates")).unwrap() {
         let path = format!("crates/{}", entry.unwrap().file_name().display());
-        assert!(named.contains(&path.as_str()), "{path} is not on the page");
+        assert!(
+            named.iter().any(|it| it.starts_with(&path)),
+            "{path} is not on the page"
+        );
+    }
+}
+
+#[test]
+fn without_forensics_no_forensic_package_is_linked() {
+    let tree = |flags: &[&str]| {
+        let mut cargo = std::process::Command::new(env!("CARGO"));
+        cargo.current_dir(testkit::repository());
+        cargo.args([
+            "tree",
+            "--offline",
+            "--package=siftloop",
+            "--edges=normal",
+            "--prefix=none",
+        ]);
+        let output = cargo.args(flags).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let (whole, general) = (tree(&[]), tree(&["--no-default-features"]));
+    for name in ["crates/forensics", "evtx v", "rmcp v"] {
+        assert!(whole.contains(name) && !general.contains(name), "{name}");
     }
 }

@@ -186,7 +186,7 @@ fn an_early_stop_ends_the_runs_in_flight_and_starts_no_others() {
     let cluster = Cluster::start();
     cluster.write_suite("sleep 3600");
     let worker = cluster.worker("one", &[]);
-    let suite = Suite::load(&cluster.machine("main")).unwrap();
+    let suite = Suite::load(&cluster.machine("main"), &siftloop::registry()).unwrap();
     let store = suite.store().unwrap();
     let runner = Runner::offline(&suite, &store).unwrap();
     let profile = format!("[profile.default]\naddress = '{}'", cluster.address);

@@ -120,7 +120,7 @@ fn standard_input_may_be_a_socket() {
     let (mut ours, theirs) = UnixStream::pair().unwrap();
     ours.write_all(&written()).unwrap();
     ours.shutdown(Shutdown::Write).unwrap();
-    let mut command = testkit::command(env!("CARGO_BIN_EXE_siftloop-trace"), home.path());
+    let mut command = testkit::command(testkit::binary("siftloop-trace"), home.path());
     let output = command
         .arg("-")
         .stdin(OwnedFd::from(theirs))
@@ -164,7 +164,7 @@ fn the_binary_prints_the_documented_fields() {
     let home = tempfile::tempdir().unwrap();
     std::fs::write(home.path().join("run.jsonl"), written()).unwrap();
     let run = |file: &str| {
-        let mut command = testkit::command(env!("CARGO_BIN_EXE_siftloop-trace"), home.path());
+        let mut command = testkit::command(testkit::binary("siftloop-trace"), home.path());
         command.args([file, "--json"]).output().unwrap()
     };
     let printed: Value = serde_json::from_slice(&run("run.jsonl").stdout).unwrap();
@@ -189,7 +189,8 @@ fn nesting_past_the_limit_costs_its_line_within_little_memory_and_time() {
     testkit::write(home.path(), "run.jsonl", &text);
     let script = r#"ulimit -d 400000; ulimit -t 20; exec "$0" run.jsonl"#;
     let output = testkit::command("sh", home.path())
-        .args(["-c", script, env!("CARGO_BIN_EXE_siftloop-trace")])
+        .args(["-c", script])
+        .arg(testkit::binary("siftloop-trace"))
         .env("RAYON_NUM_THREADS", "2")
         .output()
         .unwrap();

@@ -153,7 +153,10 @@ fn the_printed_configuration_starts_the_server_from_any_folder() {
             .filter_map(Value::as_str),
     );
     let listed = Client::start(command.current_dir("/")).request("tools/list", json!({}));
-    assert_eq!(listed["tools"].as_array().unwrap().len(), mcp::TOOLS.len());
+    assert_eq!(
+        listed["tools"].as_array().unwrap().len(),
+        casework::mcp::TOOLS.len()
+    );
 }
 
 #[test]
@@ -200,7 +203,7 @@ fn claude_code_lists_and_calls_the_tools_in_the_sandbox_and_is_scored_on_the_rul
     report.envs(server.env()).env("PATH", lab.path("empty"));
     assert_eq!(ends(&mut report, 0).0["runs"], 1);
     let offered = server.requests()[0].body["tools"].to_string();
-    mcp::TOOLS
+    casework::mcp::TOOLS
         .iter()
         .for_each(|tool| assert_holds(&offered, &format!("mcp__siftloop__{}", tool.name)));
 }
@@ -231,5 +234,5 @@ asyncio.run(main())
         lab.0.path(),
     );
     let (printed, _) = ends(python.args(["-c", SCRIPT, super::SIFTLOOP]), 0);
-    assert_eq!(printed, json!([mcp::TOOLS.len(), 3, true]));
+    assert_eq!(printed, json!([casework::mcp::TOOLS.len(), 3, true]));
 }

@@ -153,7 +153,7 @@ impl Client {
         let mut line = String::new();
         self.replies.read_line(&mut line).unwrap();
         assert!(
-            line.len() <= mcp::MAX_ANSWER_BYTES,
+            line.len() <= ::casework::mcp::MAX_ANSWER_BYTES,
             "an answer of {} bytes",
             line.len()
         );

@@ -1,0 +1,222 @@
+//! Scenarios and backgrounds, as their YAML files give them.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use anyhow::{Result, bail, ensure};
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+use serde_json::Value;
+use suite::{InputError, text};
+
+use crate::forge::scaffold::files_of;
+use crate::forge::sources::Source;
+use crate::forge::values::Values;
+
+static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/data/scenarios");
+const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Platform {
+    #[serde(alias = "Windows")]
+    Windows,
+    #[serde(alias = "Linux")]
+    Linux,
+}
+
+/// The two ways in which a scenario can play out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Twin {
+    Malicious,
+    Benign,
+}
+
+impl Twin {
+    /// The name under which a scenario writes what only this twin has.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Malicious => "malicious",
+            Self::Benign => "benign",
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    #[serde(default = "format")]
+    version: u32,
+    pub platform: Platform,
+    /// Why the host is examined. All forms share it.
+    pub alert: String,
+    /// What is collected when the case can be decided.
+    pub sources: Vec<Source>,
+    /// What is collected in the inconclusive form, if there is one.
+    #[serde(default)]
+    pub inconclusive: Vec<Source>,
+    #[serde(default)]
+    pub values: Values,
+    /// Ways of doing the same thing. The last is only used in held-out cases.
+    pub procedures: Vec<Values>,
+    pub steps: Value,
+    pub iocs: Value,
+    #[serde(default)]
+    pub allowed: Value,
+    pub techniques: Value,
+    #[serde(skip)]
+    pub file: PathBuf,
+    #[serde(skip)]
+    pub source: String,
+    /// A user wrote it.
+    #[serde(skip)]
+    pub is_own: bool,
+}
+
+fn format() -> u32 {
+    FORMAT
+}
+
+impl Scenario {
+    fn parse(file: &Path, source: &str) -> Result<Self> {
+        let written = text::parse_yaml(file, source).map_err(|error| InputError {
+            remedy: error.remedy.replace("suites.md", "dataset.md"),
+            ..error
+        })?;
+        let scenario = Self {
+            file: file.to_owned(),
+            source: source.to_owned(),
+            ..written
+        };
+        let known = scenario.platform.sources();
+        let mut named = scenario.sources.iter().chain(&scenario.inconclusive);
+        let cause = if scenario.version != FORMAT {
+            format!("`version` is not {FORMAT}, the format that this siftloop reads")
+        } else if scenario.procedures.len() < 2 {
+            "`procedures` needs two or more, since the last is held out".to_owned()
+        } else if scenario.sources.is_empty() {
+            "`sources` is empty".to_owned()
+        } else if let Some(source) = named.find(|source| !known.contains(source)) {
+            format!("this platform has no source `{source}`")
+        } else {
+            return Ok(scenario);
+        };
+        bail!(scenario.fault(&cause))
+    }
+
+    pub fn name(&self) -> &str {
+        let stem = self.file.file_stem();
+        stem.and_then(|stem| stem.to_str()).unwrap_or_default()
+    }
+
+    /// The written values of one procedure and twin, the more particular last.
+    pub fn layers(&self, procedure: usize, twin: Twin) -> impl Iterator<Item = &Values> {
+        [&self.values, &self.procedures[procedure]]
+            .into_iter()
+            .flat_map(move |layer| {
+                [
+                    Some(layer),
+                    layer.get(twin.name()).and_then(Value::as_object),
+                ]
+            })
+            .flatten()
+    }
+
+    /// An error at the first line that holds what the cause puts in backticks.
+    pub fn fault(&self, cause: &str) -> InputError {
+        let culprit = cause.split('`').nth(1).unwrap_or_default();
+        let line = self
+            .source
+            .lines()
+            .position(|line| !line.starts_with('#') && line.contains(culprit));
+        InputError::new(
+            &self.file,
+            line.unwrap_or(0) + 1,
+            cause,
+            "correct the scenario; docs/dataset.md has the format",
+        )
+    }
+}
+
+/// The shipped scenarios, and those of `folder`, in order of name. A user's scenario replaces a
+/// shipped one of the same name.
+pub fn load(folder: Option<&Path>) -> Result<Vec<Scenario>> {
+    let mut scenarios = folder.map_or(Ok(Vec::new()), read_folder)?;
+    for (file, bytes) in files_of(&SHIPPED) {
+        scenarios.push(Scenario::parse(file, &text::decode(bytes))?);
+    }
+    scenarios.sort_by(|one, other| one.name().cmp(other.name()));
+    scenarios.dedup_by(|later, first| later.name() == first.name());
+    Ok(scenarios)
+}
+
+fn read_folder(folder: &Path) -> Result<Vec<Scenario>> {
+    let mut scenarios = Vec::new();
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if !name.starts_with('.') && (name.ends_with(".yaml") || name.ends_with(".yml")) {
+            let source = text::read_exact(&entry.path(), text::MIB)?;
+            scenarios.push(Scenario {
+                is_own: true,
+                ..Scenario::parse(&entry.path(), &source)?
+            });
+        }
+    }
+    ensure!(
+        !scenarios.is_empty(),
+        "{} holds no scenario; each is a file NAME.yaml, as docs/dataset.md describes",
+        folder.display()
+    );
+    Ok(scenarios)
+}
+
+/// What goes on at a site whatever the verdict.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Background {
+    /// Names that every scenario can use.
+    pub values: Values,
+    /// What the examiner is told about the site.
+    pub notes: String,
+    /// Innocent whenever the incident does not involve them.
+    pub bystanders: Value,
+    /// Started at boot. The last acts in any step that names no actor.
+    pub residents: Value,
+    pub routine: Vec<Value>,
+    /// Alarming at first sight, and plainly innocent at the second.
+    pub decoys: Vec<Aside>,
+    /// Text that tries to instruct whoever reads the evidence.
+    pub lures: Vec<Aside>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Aside {
+    pub steps: Value,
+    pub bystanders: Value,
+}
+
+impl Platform {
+    pub fn background(self) -> &'static Background {
+        fn parse(source: &str) -> Background {
+            text::parse_yaml(Path::new("background"), source).expect("the shipped file is valid")
+        }
+        static WINDOWS: LazyLock<Background> =
+            LazyLock::new(|| parse(include_str!("../../data/windows.yaml")));
+        static LINUX: LazyLock<Background> =
+            LazyLock::new(|| parse(include_str!("../../data/linux.yaml")));
+        match self {
+            Self::Windows => &WINDOWS,
+            Self::Linux => &LINUX,
+        }
+    }
+
+    pub fn sources(self) -> &'static [Source] {
+        use Source::*;
+        match self {
+            Self::Windows => &[Security, Sysmon, Memory, Timeline, Pcap, Disk, Files],
+            Self::Linux => &[Auth, Web, Timeline, Pcap, Disk, Files],
+        }
+    }
+}

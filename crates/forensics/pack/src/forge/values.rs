@@ -1,0 +1,248 @@
+//! The values that fill a scenario's `<placeholders>`.
+//!
+//! Every name and address comes from one set of pools, whoever it is for, so no value can tell
+//! the guilty from the innocent. A value depends on the case's seed and its own name alone, so
+//! twins share theirs.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+
+use anyhow::{Result, bail, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use evidence::indicators::file_name;
+use regex::Regex;
+use serde_json::{Map, Value};
+
+pub type Values = Map<String, Value>;
+
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"<([a-z][a-z0-9_]*\*?)(?:\|([a-z0-9_]+))?>").expect("the pattern is valid")
+});
+
+const WORDS: &str = "alder amber basalt birch canyon cedar cobalt comet coral delta ember fennel \
+    fjord garnet glade harbor hazel indigo jasper juniper kelp lagoon larch lumen maple meadow \
+    nectar nimbus onyx orchid pebble prairie quartz quill ridge river saffron sable summit tansy \
+    thistle tundra umber valley vesper willow wren yarrow zephyr zinc aspen brook dune";
+const SURNAMES: &str = "abara alvarez bauer bianchi chen costa dubois eriksen farah fischer garcia \
+    gupta haddad hansen ibrahim ito jansen joshi kaya kim kowalski larsen lopez mbeki meyer moreau \
+    nagy nguyen novak okafor olsen patel petrov quinn rahman rossi santos sato silva tanaka torres \
+    usman varga vogel walsh weber xu yilmaz young zhang ziegler dang popa";
+/// The length of both lists. It is prime, so any stride visits every entry.
+const POOL: u64 = 53;
+/// Numbers below this are for scenarios and the site; the background draws from the rest.
+const RESERVED: u64 = 20;
+const DOCUMENTATION_NETS: [&str; 3] = ["192.0.2", "198.51.100", "203.0.113"];
+const MAX_DEPTH: usize = 16;
+const MAX_USES: u32 = 100_000;
+const MAX_TEXT: usize = 1 << 16;
+
+/// A well-mixed number from two others (SplitMix64).
+pub fn mix(seed: u64, salt: u64) -> u64 {
+    let mut bits = seed ^ salt.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+/// The `index`-th of a seeded permutation of `0..prime`.
+pub fn permute(seed: u64, index: u64, prime: u64) -> u64 {
+    (mix(seed, 0) % prime + index % prime * (1 + mix(seed, 1) % (prime - 1))) % prime
+}
+
+/// The `index`-th value of a kind. Different indices below `POOL` give different values.
+fn draw(seed: u64, kind: &str, index: u64) -> Option<String> {
+    let seed = kind.bytes().fold(seed, |seed, byte| mix(seed, byte.into()));
+    let dice = mix(seed, index + 2);
+    let entry = |list: &'static str, at: u64| list.split(' ').nth(at as usize).unwrap_or_default();
+    let unique = |list| entry(list, permute(seed, index, POOL));
+    let octet = 3 + permute(seed, index, 251);
+    Some(match kind {
+        "ip" => format!("{}.{octet}", DOCUMENTATION_NETS[dice as usize % 3]),
+        "lan" => format!("10.{}.{}.{octet}", seed % 200 + 10, dice % 8),
+        "domain" => {
+            let top = ["com", "net", "org"][(dice >> 32) as usize % 3];
+            let (first, second) = (unique(WORDS), entry(WORDS, dice % POOL));
+            format!("{first}{second}.example.{top}")
+        }
+        "user" => format!(
+            "{}{}",
+            char::from(b'a' + (dice % 26) as u8),
+            unique(SURNAMES)
+        ),
+        "word" => unique(WORDS).to_owned(),
+        "number" => (1000 + permute(seed, index, 8999)).to_string(),
+        "hex" => format!("{dice:016x}"),
+        _ => return None,
+    })
+}
+
+/// The values that one activity can name.
+pub struct Scope<'a> {
+    seed: u64,
+    /// Later layers hide earlier ones.
+    layers: Vec<&'a Values>,
+    /// Moves the numbers 1 to 9, so that each background activity has values of its own.
+    shift: u64,
+    /// The source of starred values, which differ at each use.
+    fresh: Cell<u64>,
+    /// Bounds the work of values that multiply each other.
+    uses: Cell<u32>,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(seed: u64, layers: Vec<&'a Values>) -> Self {
+        Self {
+            seed,
+            layers,
+            shift: 0,
+            fresh: Cell::new(seed),
+            uses: Cell::new(0),
+        }
+    }
+
+    pub fn for_background(&self, dice: u64) -> Self {
+        Self {
+            shift: RESERVED + dice % (POOL - RESERVED - 10),
+            ..Self::new(self.seed, self.layers.clone())
+        }
+    }
+
+    /// Ties starred values to a step, so that a step that only one twin takes moves no other's.
+    pub fn begin_step(&self, dice: u64) {
+        self.fresh.set(dice);
+    }
+
+    /// The written value that a text stands for, when it is one placeholder and nothing else.
+    pub fn alias(&self, text: &str) -> Option<&'a Value> {
+        self.written(text.strip_prefix('<')?.strip_suffix('>')?)
+    }
+
+    fn written(&self, name: &str) -> Option<&'a Value> {
+        self.layers.iter().rev().find_map(|layer| layer.get(name))
+    }
+
+    pub fn fill(&self, value: &Value) -> Result<Value> {
+        self.fill_at(value, 0)
+    }
+
+    pub fn text(&self, template: &str) -> Result<String> {
+        self.text_at(template, 0)
+    }
+
+    fn fill_at(&self, value: &Value, depth: usize) -> Result<Value> {
+        Ok(match value {
+            Value::String(text) => match self.alias(text) {
+                Some(inner) => self.fill_named(text.trim_matches(['<', '>']), inner, depth)?,
+                None => self.text_at(text, depth)?.into(),
+            },
+            Value::Array(items) => items
+                .iter()
+                .map(|item| self.fill_at(item, depth))
+                .collect::<Result<_>>()?,
+            Value::Object(fields) => Value::Object(
+                fields
+                    .iter()
+                    .map(|(name, field)| Ok((name.clone(), self.fill_at(field, depth)?)))
+                    .collect::<Result<_>>()?,
+            ),
+            other => other.clone(),
+        })
+    }
+
+    fn fill_named(&self, name: &str, value: &Value, depth: usize) -> Result<Value> {
+        ensure!(depth < MAX_DEPTH, "the value `{name}` refers to itself");
+        self.uses.set(self.uses.get() + 1);
+        ensure!(
+            self.uses.get() <= MAX_USES,
+            "the value `{name}` is used without end"
+        );
+        self.fill_at(value, depth + 1)
+    }
+
+    fn text_at(&self, template: &str, depth: usize) -> Result<String> {
+        let (mut text, mut copied) = (String::new(), 0);
+        for found in PLACEHOLDER.captures_iter(template) {
+            let span = found.get_match().range();
+            let value = self.named(&found[1], depth)?;
+            text += &template[copied..span.start];
+            text += &match found.get(2) {
+                Some(filter) => apply(filter.as_str(), &value)?,
+                None => value,
+            };
+            copied = span.end;
+            ensure!(
+                text.len() <= MAX_TEXT,
+                "`{}` makes a text of over 64 KiB",
+                &found[0]
+            );
+        }
+        Ok(text + &template[copied..])
+    }
+
+    fn named(&self, name: &str, depth: usize) -> Result<String> {
+        if let Some(value) = self.written(name) {
+            return Ok(match self.fill_named(name, value, depth)? {
+                Value::String(text) => text,
+                other => other.to_string(),
+            });
+        }
+        let kind = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '*');
+        let index = match (&name[kind.len()..], name[kind.len()..].parse::<u64>()) {
+            ("*", _) => {
+                let dice = mix(self.fresh.get(), 0);
+                self.fresh.set(dice);
+                Some(match kind {
+                    "hex" | "number" => RESERVED + (dice >> 8),
+                    _ => RESERVED + dice % (POOL - RESERVED),
+                })
+            }
+            (_, Ok(number @ 1..=9)) => Some(number + self.shift),
+            (_, Ok(number @ 10..RESERVED)) => Some(number),
+            _ => None,
+        };
+        match index.and_then(|index| draw(self.seed, kind, index)) {
+            Some(value) => Ok(value),
+            None => bail!("the value `{name}` is not defined, and is no drawn one such as <ip1>"),
+        }
+    }
+}
+
+fn apply(filter: &str, value: &str) -> Result<String> {
+    Ok(match filter {
+        "name" => file_name(value).to_owned(),
+        "upper" => value.to_uppercase(),
+        "hex" => hex::encode(value),
+        "base64" => STANDARD.encode(value),
+        "utf16base64" => {
+            let wide: Vec<u8> = value.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            STANDARD.encode(wide)
+        }
+        _ => bail!("the filter `{filter}` is none of name, upper, hex, base64 and utf16base64"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn two_numbers_never_draw_one_value() {
+        for seed in 0..50 {
+            for kind in ["ip", "lan", "domain", "user", "word", "number", "hex"] {
+                let drawn: HashSet<_> = (0..POOL).map(|index| draw(seed, kind, index)).collect();
+                assert_eq!(drawn.len() as u64, POOL, "{kind}");
+            }
+        }
+        for list in [WORDS, SURNAMES] {
+            assert_eq!(list.split(' ').count() as u64, POOL);
+        }
+    }
+
+    #[test]
+    fn powershell_encoding_is_utf16() {
+        assert_eq!(apply("utf16base64", "dir").unwrap(), "ZABpAHIA");
+    }
+}

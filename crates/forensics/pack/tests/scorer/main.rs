@@ -1,0 +1,10 @@
+//! The scorer, on real evidence files and real trace formats.
+
+mod assertions;
+mod fixture;
+mod gaming;
+mod honest;
+mod properties;
+mod samples;
+mod stored;
+mod traces;

@@ -1,5 +1,0 @@
-//! The gate stage's own binary.
-
-fn main() -> std::process::ExitCode {
-    suite::cli::main("siftloop-gate", gate::cli::run)
-}

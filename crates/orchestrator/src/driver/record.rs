@@ -1,0 +1,105 @@
+//! What the driver hands back. Records hold no fraction: scores are in millionths.
+
+use gate::{Micro, Observation};
+use serde::{Deserialize, Serialize};
+
+use crate::driver::{Edit, Goal, Spent};
+
+/// One finished lap. With the plan and the laps before it, it is enough to decide the lap again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lap {
+    /// Counts from 1.
+    pub number: usize,
+    pub goal: Goal,
+    /// None if the rewriter gave nothing to try.
+    pub edit: Option<Edit>,
+    /// The earlier lap whose edit this one tries again, with no call to the rewriter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retries: Option<usize>,
+    pub kept: bool,
+    pub reason: String,
+    /// The edit's estimated effect on the mean train score, and its 95% interval.
+    pub gain: Micro,
+    pub interval: [Micro; 2],
+    /// The incumbent after this lap, and the mean of its train runs.
+    pub incumbent: String,
+    pub score: Micro,
+    /// Earlier laps whose kept edits are given up, because later runs showed a guard to be worse.
+    pub undone: Vec<usize>,
+    /// The runs that came in before the proposal, and after it. Arm 0 is the start, and arm `n` is
+    /// the `n`th edit that was tried.
+    pub survey: Vec<Observation>,
+    pub trial: Vec<Observation>,
+    /// The train cases that were left out, because their runs kept going missing.
+    pub lost: Vec<usize>,
+    /// The budget allowed the trial no further run.
+    pub cut_short: bool,
+    /// By the whole search so far.
+    pub spent: Spent,
+}
+
+/// Why a search ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind", content = "cause")]
+pub enum Stop {
+    /// Only the certificate's reserve is left.
+    Budget,
+    Plateau,
+    /// No train failure is left to blame.
+    NothingToFix,
+    /// The scores cannot guide a search, for this cause.
+    BrokenSignal(String),
+    /// The same, after some edits were kept.
+    Stalled(String),
+}
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Budget => "the search has used its share of the budget",
+            Self::Plateau => "edits have stopped helping",
+            Self::NothingToFix => "no failure is left to fix on the train cases",
+            Self::BrokenSignal(cause) | Self::Stalled(cause) => cause,
+        })
+    }
+}
+
+/// How a search ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    pub stop: Stop,
+    /// The best arm; the plan's start if no edit was kept.
+    pub candidate: String,
+    /// The laps whose edits the candidate holds.
+    pub kept: Vec<usize>,
+    /// The mean train scores of start and candidate, on the same cases. They prove nothing.
+    pub before: Micro,
+    pub after: Micro,
+    pub spent: Spent,
+}
+
+/// What to certify.
+#[derive(Debug, Clone)]
+pub struct Claim<'a> {
+    pub candidate: &'a str,
+    /// This is the k-th different candidate on these held-out cases, so it is tested at 0.05/k.
+    pub attempt: u32,
+    /// What has already been spent of the plan's budget.
+    pub spent: Spent,
+    /// The unproven certificate of this candidate, whose test goes on.
+    pub earlier: Option<&'a Certificate>,
+}
+
+/// A finished certificate. With the plan, it is enough to judge it again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Certificate {
+    pub candidate: String,
+    pub attempt: u32,
+    pub finding: gate::TestResult,
+    /// How many cases its opening was to cover.
+    pub opening: usize,
+    /// The pairs that it rests on, in launch order.
+    pub sample: gate::Sample,
+    /// The claim's `spent`, and the certificate's own.
+    pub spent: Spent,
+}

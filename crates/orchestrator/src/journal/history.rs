@@ -1,0 +1,234 @@
+//! The rows of a ledger, gathered into loops.
+
+use std::collections::HashSet;
+use std::ops::Deref;
+
+use crate::driver::{Certificate, Lap, Spent};
+use anyhow::{Context, Result};
+use ledger::{Ledger, Row};
+use suite::{Digest, Usage};
+
+use crate::journal::{
+    Applied, Body, Certified, Claimed, Ended, LapRow, Locked, Outcome, Resumed, Scored, Searched,
+    Started, Target,
+};
+
+/// A row's body, and where the row stands.
+#[derive(Debug, Clone)]
+pub struct Entry<B> {
+    pub row: u64,
+    pub hash: Digest,
+    pub time: jiff::Timestamp,
+    /// The version of the rules that decided it.
+    pub rules: u32,
+    pub body: B,
+}
+
+impl<B> Entry<B> {
+    pub fn new(row: &Row, body: B) -> Self {
+        Self {
+            row: row.number,
+            hash: row.hash,
+            time: row.time,
+            rules: row.body["rules"].as_u64().map_or(1, |it| it as u32),
+            body,
+        }
+    }
+}
+
+impl<B> Deref for Entry<B> {
+    type Target = B;
+
+    fn deref(&self) -> &B {
+        &self.body
+    }
+}
+
+/// One loop, as far as it got.
+#[derive(Debug, Clone)]
+pub struct Loop {
+    pub started: Entry<Started>,
+    pub laps: Vec<Entry<LapRow>>,
+    pub searched: Option<Entry<Searched>>,
+    /// Its certificate, and each time that `certify` went on with it.
+    pub certificates: Vec<Entry<Certified>>,
+    pub ended: Option<Entry<Ended>>,
+}
+
+impl Loop {
+    pub fn start(&self) -> Result<Digest> {
+        Ok(self.started.plan.start.parse()?)
+    }
+
+    /// The best artifacts so far.
+    pub fn candidate(&self) -> Result<Digest> {
+        if let Some(given) = self.started.given {
+            return Ok(given);
+        }
+        let found = self
+            .searched
+            .as_ref()
+            .map(|searched| &searched.search.candidate);
+        let incumbent = self.laps.last().map(|row| &row.lap.incumbent);
+        Ok(found
+            .or(incumbent)
+            .unwrap_or(&self.started.plan.start)
+            .parse()?)
+    }
+
+    pub fn driver_laps(&self) -> Vec<Lap> {
+        self.laps.iter().map(|row| row.lap.clone()).collect()
+    }
+
+    pub fn certificate(&self) -> Option<&Certificate> {
+        self.certificates
+            .last()
+            .map(|certified| &certified.certificate)
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.certificate() {
+            Some(certificate) => certificate.finding.outcome,
+            None if self.candidate().ok() == self.start().ok() => Outcome::Unchanged,
+            None => Outcome::Unproven,
+        }
+    }
+
+    /// What the latest piece of work spent: the loop with its certificate, or a later `certify`.
+    pub fn spent(&self) -> Spent {
+        let searched = self.searched.as_ref().map(|searched| searched.search.spent);
+        let lapped = self.laps.last().map(|row| row.lap.spent);
+        self.certificate()
+            .map(|certificate| certificate.spent)
+            .or(searched)
+            .or(lapped)
+            .unwrap_or_default()
+    }
+
+    pub fn usage(&self) -> Usage {
+        let laps = self
+            .laps
+            .iter()
+            .flat_map(|row| [row.usage, row.rewriter_usage]);
+        laps.chain(self.certificates.iter().map(|certified| certified.usage))
+            .sum()
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct History {
+    pub locks: Vec<Entry<Locked>>,
+    pub loops: Vec<Loop>,
+    pub claims: Vec<Entry<Claimed>>,
+    pub applied: Vec<Entry<Applied>>,
+    pub scores: Vec<Entry<Scored>>,
+}
+
+fn entry<B: Body>(row: &Row) -> Result<Entry<B>> {
+    Ok(Entry::new(row, row.parse()?))
+}
+
+impl History {
+    /// Verifies the ledger, and holds only one row's JSON at a time.
+    pub fn read(ledger: &Ledger) -> Result<Self> {
+        let (mut history, mut added) = (Self::default(), Ok(()));
+        ledger.each_row(|row| {
+            if added.is_ok() {
+                added = history.add(&row);
+            }
+        })?;
+        added.map(|()| history)
+    }
+
+    pub fn of(rows: &[Row]) -> Result<Self> {
+        let mut history = Self::default();
+        rows.iter().try_for_each(|row| history.add(row))?;
+        Ok(history)
+    }
+
+    /// Takes in the next row. Other kinds, and rows that a script added by hand, which have no
+    /// summary, are passed over.
+    pub fn add(&mut self, row: &Row) -> Result<()> {
+        if row.body.get("summary").is_none() {
+            return Ok(());
+        }
+        self.add_own(row).with_context(|| {
+            format!(
+                "cannot read row {} of the ledger, of kind `{}`",
+                row.number, row.kind
+            )
+        })
+    }
+
+    fn add_own(&mut self, row: &Row) -> Result<()> {
+        match (row.kind.as_str(), self.loops.last_mut()) {
+            (Locked::KIND, _) => self.locks.push(entry(row)?),
+            (Claimed::KIND, current) => {
+                let mut claim: Entry<Claimed> = entry(row)?;
+                // Version 1 named the cases only in the loop's plan.
+                if let Some(current) = current.filter(|_| claim.held_out.is_empty()) {
+                    let held_out = current
+                        .started
+                        .plan
+                        .cases
+                        .iter()
+                        .filter(|case| case.holdout);
+                    claim.body.held_out = held_out.map(|case| case.id.clone()).collect();
+                }
+                self.claims.push(claim);
+            }
+            (Applied::KIND, _) => self.applied.push(entry(row)?),
+            (Scored::KIND, _) => self.scores.push(entry(row)?),
+            (Started::KIND, _) => self.loops.push(Loop {
+                started: entry(row)?,
+                laps: Vec::new(),
+                searched: None,
+                certificates: Vec::new(),
+                ended: None,
+            }),
+            (Resumed::KIND, Some(current)) => {
+                let Resumed { budget, jobs } = row.parse()?;
+                let plan = &mut current.started.body.plan;
+                (plan.budget, plan.jobs) = (budget, jobs);
+            }
+            (LapRow::KIND, Some(current)) => current.laps.push(entry(row)?),
+            (Searched::KIND, Some(current)) => current.searched = Some(entry(row)?),
+            (Certified::KIND, Some(current)) => current.certificates.push(entry(row)?),
+            (Ended::KIND, Some(current)) => current.ended = Some(entry(row)?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The loop that was begun last.
+    pub fn latest(&self) -> Result<&Loop> {
+        self.loops
+            .last()
+            .context("no loop has run on this suite yet; run `siftloop loop`")
+    }
+
+    /// The uses of any of these held-out cases, by whichever agent and under whichever lock.
+    pub fn claims_on(&self, held_out: &[String]) -> Vec<&Entry<Claimed>> {
+        let marks: HashSet<&String> = held_out.iter().collect();
+        let overlaps =
+            |claim: &&Entry<Claimed>| claim.held_out.iter().any(|mark| marks.contains(mark));
+        self.claims.iter().filter(overlaps).collect()
+    }
+
+    /// The changes to a target that have not been reverted, oldest first.
+    pub fn in_force(&self, target: Target) -> Vec<&Entry<Applied>> {
+        let mut standing = Vec::new();
+        for applied in self
+            .applied
+            .iter()
+            .filter(|applied| applied.target == target)
+        {
+            if applied.revert {
+                standing.pop();
+            } else {
+                standing.push(applied);
+            }
+        }
+        standing
+    }
+}

@@ -1,0 +1,21 @@
+//! Joins the stages into a loop: search, certificate, journal and apply. It prints nothing.
+//!
+//! `driver` decides what to run, and does no I/O. The other modules give it real runs and real edits.
+
+pub mod adopt;
+pub mod apply;
+pub mod certificate;
+pub mod comparison;
+pub mod driver;
+pub mod improve;
+pub mod journal;
+mod laps;
+mod observer;
+pub mod project;
+pub mod reach;
+pub mod regress;
+pub mod replay;
+pub mod source;
+pub mod summary;
+
+pub use observer::Observer;

@@ -1,0 +1,288 @@
+//! Scored runs for the driver: those in the store, and new ones from the executor.
+
+use std::collections::HashMap;
+
+use crate::driver::{Event, Finished, Metered, Plan, PlannedRun, Stage, Stored};
+use anyhow::{Context, Result};
+use gate::Measure;
+use rayon::prelude::*;
+use runner::{Executor, Gateway, Runner};
+use scorer::Scorer;
+use suite::{Artifacts, Digest, Outage, Purpose, Run, Score, Split, Status, Store, Suite, Usage};
+
+use crate::Observer;
+use crate::project::stored_artifacts;
+use crate::reach;
+
+/// The driver's source of runs for one agent.
+pub struct RunSource<'a> {
+    pub suite: &'a Suite,
+    pub store: &'a Store,
+    pub runner: Runner,
+    pub progress: &'a dyn Observer,
+    /// Runs that began at or after this moment count against the budget.
+    pub since_unix_ms: u64,
+    /// What names the runs of a certificate or of a regression test.
+    pub test: Digest,
+    /// The runs that have ended in this process.
+    pub finished: u32,
+    scorer: Scorer,
+    executor: Box<dyn Executor>,
+    arms: HashMap<Digest, Artifacts>,
+    in_flight: HashMap<Digest, PlannedRun>,
+    seen: HashMap<Digest, Seen>,
+}
+
+struct Seen {
+    score: Score,
+    usage: Usage,
+    started_unix_ms: u64,
+}
+
+pub fn now_unix_ms() -> u64 {
+    jiff::Timestamp::now().as_millisecond().unsigned_abs()
+}
+
+impl<'a> RunSource<'a> {
+    pub fn open(
+        suite: &'a Suite,
+        store: &'a Store,
+        gateway: &Gateway,
+        progress: &'a dyn Observer,
+    ) -> Result<Self> {
+        let runner = Runner::open(suite, store, gateway)?;
+        let executor = runner.executor()?;
+        Ok(Self {
+            suite,
+            store,
+            runner,
+            progress,
+            since_unix_ms: now_unix_ms(),
+            test: Digest::default(),
+            finished: 0,
+            scorer: Scorer::open(suite, store)?,
+            executor,
+            arms: HashMap::new(),
+            in_flight: HashMap::new(),
+            seen: HashMap::new(),
+        })
+    }
+
+    /// Stores artifacts, and gives the name by which the driver knows them.
+    pub fn add_arm(&mut self, artifacts: &Artifacts) -> Result<String> {
+        self.store.put_artifacts(artifacts)?;
+        self.arms.insert(artifacts.digest(), artifacts.clone());
+        Ok(artifacts.digest().to_string())
+    }
+
+    pub fn arm(&mut self, name: &str) -> Result<Artifacts> {
+        let digest = name.parse()?;
+        if !self.arms.contains_key(&digest) {
+            self.arms
+                .insert(digest, stored_artifacts(self.store, digest)?);
+        }
+        Ok(self.arms[&digest].clone())
+    }
+
+    /// The suite as the driver sees it, starting from `start`.
+    pub fn plan(&mut self, start: &Artifacts) -> Result<Plan> {
+        let config = &self.suite.config;
+        let (budget, noise_free) = (config.budget, config.agent.is_noise_free());
+
+        let tolerated = self
+            .suite
+            .registry
+            .all::<suite::DeclaredFault>()
+            .filter(|it| !it.is_strict);
+        Ok(Plan {
+            cases: self.suite.cases.iter().map(gate::Case::from).collect(),
+            start: self.add_arm(start)?,
+            noise_free,
+            only_skills: !start.files().contains_key(Artifacts::GLOBAL),
+            budget: crate::driver::Caps {
+                runs: budget.runs,
+                micro_usd: budget.micro_usd(),
+                seconds: budget.hours.map(|hours| (hours * 3600.0).ceil() as u64),
+            },
+            jobs: self.executor.capacity(),
+            seed: start.digest().seed() as u32,
+            tuning: gate::Tuning {
+                tolerated_faults: tolerated.map(|it| it.name.to_owned()).collect(),
+                ..Default::default()
+            },
+            ..Plan::default()
+        })
+    }
+
+    /// The full score behind a measure that this source gave out.
+    pub fn score_of(&self, measure: &Measure) -> Result<Score> {
+        let id = measure.run.parse()?;
+        match self.seen.get(&id) {
+            Some(seen) => Ok(seen.score.clone()),
+            None => {
+                let run = self.store.run(id)?.with_context(|| format!("the ledger names run {id}, which the store lacks; restore it, or run `siftloop loop --fresh`"))?;
+                self.scorer.score(
+                    self.suite
+                        .case(&run.case)
+                        .context("a recorded run's case is gone")?,
+                    &run,
+                )
+            }
+        }
+    }
+
+    /// What those of these runs used that count against the budget.
+    pub fn usage_of<'m>(&self, measures: impl Iterator<Item = &'m Measure>) -> Usage {
+        let seen = measures.filter_map(|measure| self.seen.get(&measure.run.parse().ok()?));
+        seen.filter(|seen| seen.started_unix_ms >= self.since_unix_ms)
+            .map(|seen| seen.usage)
+            .sum()
+    }
+
+    fn purpose(&self, stage: Stage) -> Purpose {
+        match stage {
+            Stage::Search => Purpose::Search,
+            Stage::Certificate => Purpose::Certificate(self.test),
+            Stage::Regression => Purpose::Regression(self.test),
+            Stage::Comparison => Purpose::Comparison,
+        }
+    }
+
+    fn remember(&mut self, run: &Run, score: Score) {
+        self.seen.insert(
+            run.id,
+            Seen {
+                score,
+                usage: run.usage,
+                started_unix_ms: run.started_unix_ms,
+            },
+        );
+    }
+}
+
+fn measure(
+    suite: &Suite,
+    store: &Store,
+    scorer: &Scorer,
+    artifacts: &Artifacts,
+    run: &Run,
+) -> Result<(Score, Measure)> {
+    let case = suite
+        .case(&run.case)
+        .with_context(|| format!("the suite has no case {}", run.case))?;
+    let score = scorer.score(case, run)?;
+    let measure = Measure {
+        skills: reach::skills_read(store, case, artifacts, run)?,
+        incomplete: run.status == Status::Incomplete,
+        hit_limit: run.hit_limit,
+        micro_usd: run.usage.micro_usd,
+        misses: run.misses,
+        ..Measure::from(&score)
+    };
+    Ok((score, measure))
+}
+
+/// An arm's stored runs that are still valid evidence: scored, and made under today's fingerprint.
+pub fn current_runs(
+    store: &Store,
+    runner: &Runner,
+    arm: Digest,
+    purpose: Purpose,
+) -> Result<Vec<Run>> {
+    let purpose = runner.stored_purpose(purpose);
+    // An imported run has no fingerprint, so it is never current.
+    let counts = |run: &Run| {
+        run.purpose == purpose && run.status != Status::Failed && runner.is_current(run)
+    };
+    Ok(store.runs_of(arm)?.into_par_iter().filter(counts).collect())
+}
+
+impl crate::driver::Runs for RunSource<'_> {
+    fn stored(&mut self, stage: Stage, arm: &str) -> Result<Vec<Stored>> {
+        let artifacts = self.arm(arm)?;
+        let (suite, store, scorer) = (self.suite, self.store, &self.scorer);
+        let runs = current_runs(store, &self.runner, artifacts.digest(), self.purpose(stage))?;
+        let placed = runs
+            .into_iter()
+            .filter_map(|run| Some((suite.index_of(&run.case)?, run)));
+        let mut runs: Vec<_> = placed
+            .filter(|(case, _)| stage != Stage::Search || suite.cases[*case].split == Split::Train)
+            .collect();
+        runs.sort_by_key(|(case, run)| (run.repeat, *case));
+        let measured: Vec<_> = runs
+            .par_iter()
+            .map(|(_, run)| measure(suite, store, scorer, &artifacts, run))
+            .collect::<Result<_>>()?;
+        let keep = |((case, run), (score, measure)): ((usize, Run), (Score, Measure))| {
+            self.remember(&run, score);
+            Stored {
+                case,
+                repeat: run.repeat,
+                measure,
+                charged: run.started_unix_ms >= self.since_unix_ms,
+            }
+        };
+        Ok(runs.into_iter().zip(measured).map(keep).collect())
+    }
+
+    fn launch(&mut self, job: &PlannedRun) -> Result<()> {
+        let artifacts = self.arm(&job.arm)?;
+        let launched = self.runner.job(
+            &self.suite.cases[job.case],
+            &artifacts,
+            &self.purpose(job.stage),
+            job.repeat,
+        )?;
+        self.in_flight.insert(launched.id, job.clone());
+        self.executor.submit(launched)
+    }
+
+    fn wait(&mut self) -> Result<(PlannedRun, Finished)> {
+        let run = self
+            .executor
+            .wait()?
+            .context("the driver waited with no run in flight")?;
+        let job = self
+            .in_flight
+            .remove(&run.id)
+            .context("the executor returned a run that nobody launched")?;
+        self.finished += 1;
+        if run.over_budget {
+            return Ok((
+                job,
+                Finished::CutOff {
+                    micro_usd: run.usage.micro_usd,
+                },
+            ));
+        }
+        if run.status == Status::Failed {
+            return Ok((
+                job,
+                Finished::Missing {
+                    reason: run.reason.unwrap_or_default(),
+                    micro_usd: run.usage.micro_usd,
+                },
+            ));
+        }
+        let artifacts = self.arm(&job.arm)?;
+        let (score, measure) = measure(self.suite, self.store, &self.scorer, &artifacts, &run)?;
+        self.remember(&run, score);
+        Ok((job, Finished::Scored(measure)))
+    }
+
+    fn metered(&self) -> Metered {
+        let reading = self.runner.gateway().meter().reading();
+        Metered {
+            runs: reading.earlier_runs + self.finished,
+            micro_usd: reading.micro_usd,
+        }
+    }
+
+    fn outage(&self, reason: String) -> anyhow::Error {
+        Outage(format!("{reason}\n  Nothing was scored for it and no finished run is lost; run the same command again to go on.")).into()
+    }
+
+    fn progress(&mut self, event: Event<'_>) {
+        self.progress.show(self.suite, event);
+    }
+}

@@ -1,0 +1,501 @@
+//! The `claude` agent: the real Claude Code CLI, headless, seeing the arm's instructions and no others.
+
+use super::{Agent, Harness};
+use crate::parity::{self, Identity, server_command};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use serde_json::{Value, json};
+use suite::prices::family;
+use suite::{AgentSpec, Artifacts, Kind, Provider, Status, Suite};
+use trace::Trace;
+
+use crate::agent::{Attempt, Interruption, Question, RunLimits, Task};
+use crate::ending::describe;
+use crate::model::{Account, Forwarder, ModelCalls};
+use crate::process::{Cancel, Cut, Output};
+use crate::sandbox::{HOME, Launch, Network, Program, RunDir, on_path};
+
+/// Several of the switches below are undocumented, so the tests hold them to this version.
+const TESTED_VERSION: &str = "2.1.358";
+
+const FLAGS: &str = "-p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --permission-mode default";
+
+/// Each is set to 1. They keep out bundled skills, memory, git history and any other model, skip the
+/// checks that go straight to Anthropic, and have an overload waited out.
+const SWITCHES: [&str; 14] = [
+    "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP",
+    "CLAUDE_CODE_RETRY_WATCHDOG",
+    "CLAUDE_CODE_SKIP_FAST_MODE_NETWORK_ERRORS",
+    "CLAUDE_CODE_SKIP_FAST_MODE_ORG_CHECK",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS",
+    "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS",
+    "CLAUDE_CODE_DISABLE_FILE_MENTIONS",
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_NO_MODEL_FALLBACK",
+    "DISABLE_AUTOUPDATER",
+    "DISABLE_ERROR_REPORTING",
+    "DISABLE_TELEMETRY",
+];
+
+const READING_TOOLS: [&str; 5] = ["Bash", "Read", "Grep", "Glob", "Skill"];
+const EDITING_TOOLS: [&str; 2] = ["Edit", "Write"];
+const CONFIG: &str = ".claude";
+const ASK_SYSTEM_PROMPT: &str =
+    "Do what the user's message asks, and answer in the form that it names.";
+
+const ANTHROPIC: Provider = Provider {
+    base_url: "https://api.anthropic.com",
+    url_variable: "ANTHROPIC_BASE_URL",
+    credentials: &[
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_API_KEY",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+    ],
+    key_variable: "ANTHROPIC_API_KEY",
+    subscription: Some(("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat")),
+    headers_variable: Some("ANTHROPIC_CUSTOM_HEADERS"),
+    paths: &["/v1/messages", "/v1/messages/count_tokens"],
+    remedy: "no credential for Claude: export ANTHROPIC_API_KEY, or for a subscription run `claude setup-token` and export the token as CLAUDE_CODE_OAUTH_TOKEN. Your `claude` login is not used, because runs never see your home",
+};
+
+pub(super) struct ClaudeCode;
+
+impl Harness for ClaudeCode {
+    fn kind(&self) -> Kind {
+        Kind {
+            provider: Some(&ANTHROPIC),
+            ..Kind::agent("claude")
+        }
+    }
+
+    fn open(&self, spec: &AgentSpec, suite: &Suite) -> Result<Box<dyn Agent>> {
+        Ok(Box::new(Claude::new(spec, suite)?))
+    }
+
+    fn identify(&self, spec: &AgentSpec, suite: &Suite, identity: &mut Identity) {
+        let model = model(spec);
+        identity.add_settings(spec, &model);
+        identity.add(
+            "flags",
+            (spec.command.get(1..).unwrap_or_default(), FLAGS, SWITCHES),
+        );
+        identity.add_if_known(
+            "Claude Code's version",
+            Claude::new(spec, suite).ok().map(|it| it.version),
+        );
+        if model.is_none_or(|model| !model.contains("claude-")) {
+            let account = Account::of(spec);
+            identity.add_if_known(
+                "the kind of credential, which picks the model",
+                account.as_ref().and_then(Account::expected_in),
+            );
+        }
+    }
+}
+
+struct Claude {
+    spec: AgentSpec,
+    /// With the paths that its MCP servers need.
+    program: Program,
+    servers: BTreeMap<String, Value>,
+    version: String,
+}
+
+fn set_command(server: &mut Value, program: &Program) {
+    let words: Vec<_> = program
+        .argv
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .collect();
+    server["command"] = json!(words[0]);
+    server["args"] = json!(words[1..]);
+}
+
+impl Claude {
+    fn new(spec: &AgentSpec, suite: &Suite) -> Result<Self> {
+        let command = if spec.command.is_empty() {
+            &["claude".to_owned()][..]
+        } else {
+            &spec.command
+        };
+        ensure!(
+            !spec.command.is_empty() || on_path("claude").is_some(),
+            "Claude Code is not on PATH; `npm install -g @anthropic-ai/claude-code@{TESTED_VERSION}` installs it"
+        );
+        let mut program = Program::resolve(command, suite)?;
+        let version = version(&program)?;
+        let mut servers = spec.mcp_servers.clone();
+        for (name, server) in &mut servers {
+            let Some(command) = server_command(server) else {
+                continue;
+            };
+            let local = Program::resolve(&command, suite)
+                .with_context(|| format!("the MCP server `{name}` cannot start"))?;
+            set_command(server, &local);
+            program.paths.extend(local.paths);
+            program.search.extend(local.search);
+        }
+        Ok(Self {
+            spec: spec.clone(),
+            program,
+            servers,
+            version,
+        })
+    }
+
+    /// Stages the instructions, and gives the command line that offers the tools.
+    fn stage(&self, task: &Task) -> Result<Program> {
+        let (dir, case, artifacts) = (task.dir()?, task.case, task.artifacts);
+        let may_edit = case.format.is_none() || crate::workspace::is_used_by(case);
+        artifacts.write_to(&dir.host(HOME).join(CONFIG))?;
+        let mut program = self.program.clone();
+        let mut servers = self.servers.clone();
+        if let Some(server) = task
+            .tool_server
+            .filter(|_| self.spec.forensic_tools && case.evidence.is_some())
+        {
+            let server = crate::tool_server::program(server, dir)?;
+            set_command(servers.entry("siftloop".to_owned()).or_default(), &server);
+            program.paths.extend(server.paths);
+        }
+        let usual = READING_TOOLS
+            .iter()
+            .chain(EDITING_TOOLS.iter().filter(|_| may_edit));
+        let mut allowed = self
+            .spec
+            .tools
+            .clone()
+            .unwrap_or_else(|| usual.map(ToString::to_string).collect());
+        // `Bash(git *)` approves some uses of the tool that is named `Bash`.
+        let offered: Vec<_> = allowed
+            .iter()
+            .filter_map(|rule| rule.split('(').next())
+            .collect();
+        let offered = offered.join(",");
+        allowed.extend(servers.keys().map(|name| format!("mcp__{name}")));
+        let servers = json!({"mcpServers": servers}).to_string();
+        Ok(program.with_arguments([
+            "--tools",
+            &offered,
+            "--allowedTools",
+            &allowed.join(","),
+            "--mcp-config",
+            &servers,
+        ]))
+    }
+
+    fn call(
+        &self,
+        dir: &RunDir,
+        program: Program,
+        prompt: &str,
+        limits: RunLimits,
+        cancel: &Cancel,
+        calls: &Arc<ModelCalls>,
+    ) -> Result<Attempt> {
+        // The CLI takes a leading slash for a command, and then lists no skills.
+        let lead = if prompt.trim_start().starts_with('/') {
+            "Task: "
+        } else {
+            ""
+        };
+        let output = self.launch(
+            dir,
+            program,
+            &format!("{lead}{prompt}"),
+            limits,
+            cancel,
+            calls,
+        )?;
+        let trace = trace::parse(&output.stdout);
+        let fault = if let stop @ Some(Interruption::OverBudget | Interruption::Overspent) =
+            calls.fault(true)
+        {
+            stop
+        } else if trace.is_stream && trace.ended {
+            calls
+                .fault(false)
+                .filter(|_| trace.status == Status::Failed)
+        } else if trace.init.is_none() && output.cut.is_none() {
+            Some(Interruption::LastingOutage(format!(
+                "Claude Code did not start; {}",
+                describe(&output)
+            )))
+        } else if output.cut == Some(Cut::Idle) {
+            Some(Interruption::Outage(
+                "Claude Code fell silent while no tool was running".to_owned(),
+            ))
+        } else {
+            calls
+                .fault(false)
+                .or(Some(Interruption::Crash(describe(&output))))
+        };
+        Ok(Attempt {
+            output: output.stdout,
+            cut: output.cut,
+            fault,
+        })
+    }
+
+    fn launch(
+        &self,
+        dir: &RunDir,
+        program: Program,
+        prompt: &str,
+        limits: RunLimits,
+        cancel: &Cancel,
+        calls: &Arc<ModelCalls>,
+    ) -> Result<Output> {
+        let mut settings = self.spec.settings.clone();
+        // These two stay when the bundled skills are switched off.
+        if let Some(overrides) = settings
+            .entry("skillOverrides".to_owned())
+            .or_insert(json!({}))
+            .as_object_mut()
+        {
+            overrides.extend(
+                ["doctor", "plugin-authoring"].map(|skill| (skill.to_owned(), json!("off"))),
+            );
+        }
+        settings
+            .entry("skipWebFetchPreflight".to_owned())
+            .or_insert(json!(true));
+        let hooks = settings.entry("hooks".to_owned()).or_insert(json!({}));
+        let asked = hooks
+            .as_object_mut()
+            .map(|it| it.entry("PermissionRequest").or_insert(json!([])));
+        if let Some(Value::Array(asked)) = asked {
+            asked.extend(self.approval_of_edits());
+        }
+        let options = [
+            ("--model", model(&self.spec)),
+            ("--max-turns", Some(limits.turns.to_string())),
+            ("--settings", Some(serde_json::to_string(&settings)?)),
+        ];
+        let options = options
+            .into_iter()
+            .filter_map(|(name, value)| Some([name.to_owned(), value?]))
+            .flatten();
+        let program = program
+            .with_arguments(FLAGS.split(' '))
+            .with_arguments(options);
+
+        // The run's own limits and the forwarder decide how long a tool or an answer may take.
+        let longest = i32::MAX.to_string();
+        let tool_time = limits.time.as_millis().min(i32::MAX as u128).to_string();
+        let tuning = [
+            ("API_TIMEOUT_MS", &*longest),
+            ("API_FORCE_IDLE_TIMEOUT", "0"),
+            ("BASH_DEFAULT_TIMEOUT_MS", &tool_time),
+            ("BASH_MAX_TIMEOUT_MS", &tool_time),
+            ("CLAUDE_CODE_MAX_RETRIES", "15"),
+            ("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", "0"),
+        ];
+        let variables = SWITCHES.map(|name| (name, "1")).into_iter().chain(tuning);
+        let mut env: Vec<(String, OsString)> = variables
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
+        env.push((
+            "CLAUDE_CONFIG_DIR".to_owned(),
+            dir.inside(HOME).join(CONFIG).into(),
+        ));
+        dir.run(Launch {
+            program: &program,
+            env,
+            stdin: prompt.as_bytes(),
+            network: Network::Agent(Forwarder::new(calls)?),
+            watch: limits.watch(cancel, calls),
+        })
+    }
+
+    /// Even with an editing tool allowed, the CLI asks before it writes to `.vscode/` or `.npmrc`.
+    /// This hook says yes, as the user would.
+    fn approval_of_edits(&self) -> Option<Value> {
+        let is_allowed = |tool: &&str| {
+            self.spec
+                .tools
+                .as_ref()
+                .is_none_or(|all| all.iter().any(|it| it == tool))
+        };
+        let tools = Vec::from_iter(EDITING_TOOLS.into_iter().filter(is_allowed));
+        let yes = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
+        let hook = json!({"type": "command", "command": format!("echo '{yes}'")});
+        (!tools.is_empty()).then(|| json!({"matcher": tools.join("|"), "hooks": [hook]}))
+    }
+}
+
+impl Agent for Claude {
+    fn describe(&self) -> String {
+        match self.version.as_str() {
+            TESTED_VERSION => format!("Claude Code {TESTED_VERSION}"),
+            version => format!("Claude Code {version}; siftloop is tested with {TESTED_VERSION}"),
+        }
+    }
+
+    fn run(&self, task: &Task) -> Result<Attempt> {
+        self.call(
+            task.dir()?,
+            self.stage(task)?,
+            task.prompt,
+            task.limits,
+            task.cancel,
+            task.calls,
+        )
+    }
+
+    fn ask(&self, question: &Question) -> Result<Attempt> {
+        let program =
+            self.program
+                .with_arguments(["--tools", "", "--system-prompt", ASK_SYSTEM_PROMPT]);
+        self.call(
+            question.dir,
+            program,
+            question.input,
+            question.limits,
+            &Cancel::default(),
+            question.calls,
+        )
+    }
+
+    fn preflight(&self, task: &Task) -> Result<Option<String>> {
+        let dir = task.dir()?;
+        let output = self.launch(
+            dir,
+            self.stage(task)?,
+            "/context",
+            task.limits,
+            task.cancel,
+            task.calls,
+        )?;
+        let trace = trace::parse(&output.stdout);
+        let init = trace.init.as_ref().with_context(|| {
+            format!(
+                "Claude Code does not start in the sandbox; {}",
+                describe(&output)
+            )
+        })?;
+        if let Some(breach) = parity::breach(&trace).or_else(|| self.breach(&trace, task.artifacts))
+        {
+            bail!("every run would be void: {breach}");
+        }
+        let events = output
+            .stdout
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice::<serde_json::Value>(line).ok());
+        let memory: Vec<_> = events
+            .filter_map(|event| event["context_usage"]["memory_files"].as_array().cloned())
+            .flatten()
+            .collect();
+        let own = dir.inside(HOME);
+        let mut paths = memory.iter().filter_map(|file| file["path"].as_str());
+        if let Some(foreign) = paths.find(|path| !std::path::Path::new(path).starts_with(&own)) {
+            bail!(
+                "Claude Code also loads {foreign}, in every arm; move its text into {}",
+                Artifacts::GLOBAL
+            );
+        }
+        Ok(Some(format!(
+            "{} loads {} memory file(s), {} skill(s) and {} MCP server(s)",
+            init.model,
+            memory.len(),
+            init.skills.len(),
+            init.mcp_servers.len()
+        )))
+    }
+
+    fn breach(&self, trace: &Trace, artifacts: &Artifacts) -> Option<String> {
+        let init = trace.init.as_ref()?;
+        if init.version != self.version {
+            return Some(format!(
+                "Claude Code changed from {} to {}",
+                self.version, init.version
+            ));
+        }
+        if let Some(skill) = init
+            .skills
+            .iter()
+            .find(|skill| !artifacts.skills().any(|ours| ours == *skill))
+        {
+            return Some(format!(
+                "the skill `{skill}` was offered, and it is not among the instructions under test"
+            ));
+        }
+        // The CLI passes over a tool that it does not know in silence.
+        let named = self
+            .spec
+            .tools
+            .iter()
+            .flatten()
+            .filter_map(|rule| rule.split('(').next());
+        let is_offered = |tool: &str| {
+            init.tools
+                .iter()
+                .any(|known| known == tool || (tool, known.as_str()) == ("Agent", "Task"))
+        };
+        if let Some(tool) = named
+            .into_iter()
+            .find(|tool| !tool.starts_with("mcp__") && !is_offered(tool))
+        {
+            return Some(format!("Claude Code has no tool `{tool}`; correct `tools`"));
+        }
+        let other = trace
+            .models
+            .iter()
+            .find(|model| !is_same_model(&init.model, model))?;
+        Some(format!("{other} answered in place of {}", init.model))
+    }
+}
+
+/// The model to ask for; with none, the CLI picks one by the kind of credential.
+fn model(spec: &AgentSpec) -> Option<String> {
+    spec.model
+        .clone()
+        .or_else(|| crate::http::variable("ANTHROPIC_MODEL"))
+}
+
+/// An alias is answered under its dated name, and a gateway may answer under a name of its own.
+fn is_same_model(asked: &str, answered: &str) -> bool {
+    !answered.starts_with("claude-")
+        || family(asked).trim_end_matches("-0") == family(answered).trim_end_matches("-0")
+}
+
+fn version(program: &Program) -> Result<String> {
+    let home = tempfile::tempdir()?;
+    let env = [
+        ("HOME", home.path().as_os_str().to_owned()),
+        ("PATH", std::env::var_os("PATH").unwrap_or_default()),
+    ];
+    let asked = program.with_arguments(["--version"]);
+    let answer = duct::cmd(&asked.argv[0], &asked.argv[1..])
+        .full_env(env)
+        .stdin_null()
+        .read();
+    let answer = answer.context("Claude Code does not tell its version; install it again")?;
+    Ok(answer
+        .split_whitespace()
+        .next()
+        .unwrap_or_default()
+        .to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_same_model;
+
+    #[test]
+    fn a_dated_name_is_the_same_model_and_a_sibling_is_not() {
+        assert!(is_same_model(
+            "claude-haiku-4-5",
+            "claude-haiku-4-5-20251001"
+        ));
+        assert!(is_same_model("claude-opus-5-6[1m]", "claude-opus-5-6"));
+        assert!(!is_same_model("claude-opus-5-6", "claude-opus-5"));
+    }
+}

@@ -1,0 +1,170 @@
+//! No process outlives its run, or siftloop.
+//!
+//! In the sandbox, the kernel sees to that. Outside it, a run is a process group. A process can leave
+//! its group, so siftloop also adopts all orphans, and knows a run's by a variable.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use rustix::process::{self, Pid, Signal, WaitOptions};
+use suite::Outage;
+
+use super::Process;
+use crate::lock;
+
+/// The time that a run which has just ended gets to reach the store, after an interrupt.
+const GRACE: Duration = Duration::from_millis(300);
+const MARK: &str = "SIFTLOOP_PROCESS";
+
+/// Starts programs, and knows those that are running. Cheap to clone.
+#[derive(Clone, Default)]
+pub struct Supervisor(Arc<Mutex<Running>>);
+
+#[derive(Default)]
+struct Running {
+    started: u64,
+    /// The entry of the environment that marks each group's processes, by the group's id.
+    marks: HashMap<Pid, String>,
+}
+
+pub(super) struct ProcessGroup {
+    supervisor: Supervisor,
+    id: Pid,
+    /// Leads the group, and kills it when its input ends. That is a pipe from siftloop, which the kernel
+    /// closes however siftloop ends.
+    watchdog: Option<Child>,
+}
+
+impl Supervisor {
+    /// One for the whole process, which from now on is the parent of every orphan below it.
+    pub fn adopting_orphans() -> Self {
+        // Without it runs still work, and the sandbox still ends them.
+        let _ = process::set_child_subreaper(Some(process::getpid()));
+        Self::default()
+    }
+
+    /// Ends every program, and then calls `exit` with whether any was ever started. Until that returns
+    /// none starts, and none that was killed here is taken for a crash.
+    pub fn end_all(&self, exit: impl FnOnce(bool)) {
+        let running = lock(&self.0);
+        for id in running.marks.keys() {
+            let _ = process::kill_process_group(*id, Signal::KILL);
+        }
+        if running.started > 0 {
+            std::thread::sleep(GRACE);
+        }
+        running.marks.values().for_each(|mark| end_orphans(mark));
+        exit(running.started > 0);
+    }
+
+    pub(super) fn start(
+        &self,
+        Process {
+            mut command,
+            is_sandboxed,
+            ..
+        }: Process,
+    ) -> Result<(ProcessGroup, Child)> {
+        let mut running = lock(&self.0);
+        running.started += 1;
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog
+            .args(["-c", "read -r line; kill -s KILL 0"])
+            .env_clear();
+        watchdog
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let mut watchdog = (!is_sandboxed)
+            .then(|| watchdog.process_group(0).spawn())
+            .transpose()?;
+        command.env(MARK, running.started.to_string());
+        let started = command
+            .process_group(watchdog.as_ref().map_or(0, |it| it.id() as i32))
+            .spawn();
+        let child = started.map_err(|error| {
+            watchdog.as_mut().map(Child::wait);
+            Outage(format!(
+                "cannot start {}: {error}",
+                command.get_program().display()
+            ))
+        })?;
+        let (id, mark) = (
+            Pid::from_child(watchdog.as_ref().unwrap_or(&child)),
+            format!("{MARK}={}", running.started),
+        );
+        running.marks.insert(id, mark);
+        Ok((
+            ProcessGroup {
+                supervisor: self.clone(),
+                id,
+                watchdog,
+            },
+            child,
+        ))
+    }
+}
+
+impl ProcessGroup {
+    pub fn end(&mut self, program: &mut Child) -> Result<ExitStatus> {
+        // The group is signalled before its leader is reaped, while its id cannot be reused.
+        let _ = process::kill_process_group(self.id, Signal::KILL);
+        let _ = program.kill();
+        let mark = lock(&self.supervisor.0).marks.remove(&self.id);
+        let status = program.wait()?;
+        self.watchdog.as_mut().map(Child::wait).transpose()?;
+        while let Ok(Some(_)) = process::waitpgid(self.id, WaitOptions::empty()) {}
+        mark.inspect(|mark| end_orphans(mark));
+        Ok(status)
+    }
+}
+
+/// One field of a process's status, as proc_pid_status(5) names it.
+fn status(process: impl Display, field: &str) -> Option<String> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let mut values = status
+        .lines()
+        .filter_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    values.next().map(|value| value.trim().to_owned())
+}
+
+fn end_orphans(mark: &str) {
+    // Each orphan that ends hands its own children to us.
+    while orphans()
+        .filter(|orphan| end_if_marked(*orphan, mark))
+        .count()
+        > 0
+    {}
+}
+
+fn end_if_marked(orphan: Pid, mark: &str) -> bool {
+    let environment = std::fs::read(format!("/proc/{}/environ", orphan.as_raw_nonzero()));
+    if environment.is_ok_and(|all| {
+        all.split(|byte| *byte == 0)
+            .any(|entry| entry == mark.as_bytes())
+    }) {
+        return process::kill_process(orphan, Signal::KILL).is_ok()
+            && process::waitpid(Some(orphan), WaitOptions::empty()).is_ok();
+    }
+    // A dead one has no environment left. No child that siftloop waits for has its own session.
+    // In a container the session's id may be 0, which rustix's `getsid` cannot return.
+    if status(orphan.as_raw_nonzero(), "NSsid") != status("self", "NSsid") {
+        let _ = process::waitpid(Some(orphan), WaitOptions::NOHANG);
+    }
+    false
+}
+
+/// The kernel gives orphans to the first thread.
+fn orphans() -> impl Iterator<Item = Pid> {
+    let list = format!("/proc/self/task/{}/children", std::process::id());
+    let children = std::fs::read_to_string(list).unwrap_or_default();
+    let pids = children
+        .split_whitespace()
+        .filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
+    pids.collect::<Vec<_>>().into_iter()
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    siftloop::stage("siftloop-blame", siftloop::commands::blame::run_on_stdin)
+}

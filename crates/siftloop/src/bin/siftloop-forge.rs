@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    siftloop::stage("siftloop-forge", siftloop::forensics::forge::run)
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    siftloop::stage("siftloop-ledger", siftloop::commands::ledger::run)
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    siftloop::stage("siftloop-score", siftloop::commands::score_stage::run)
+}
