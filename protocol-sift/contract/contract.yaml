@@ -28,7 +28,7 @@ cleared_heading: Cleared
 limitations_heading: Limitations
 
 rules:
-  - Copy every value exactly from the evidence or from a tool's output. One invented value, anywhere in the report, voids it.
+  - Copy every value exactly from the evidence or from a tool's output. One invented row voids the report, and so does an invented address, domain, URL or hash anywhere in it.
   - Every row is an accusation, whatever its confidence. Leave a table empty when you have nothing to claim.
   - A name alone, or one anomaly alone, does not show malice. Administrative tools count as legitimate until their path, parent, account, time or arguments say otherwise.
   - Finding nothing does not show innocence.

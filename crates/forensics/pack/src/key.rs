@@ -107,6 +107,9 @@ pub struct ReportKey {
     /// ATT&CK ids; a nested list names alternatives.
     #[serde(alias = "mitre_ttps", skip_serializing_if = "Option::is_none")]
     pub techniques: Option<Vec<OneOrMany>>,
+    /// ATT&CK ids that are true and not required. They earn and cost nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_techniques: Vec<String>,
 }
 
 impl ReportKey {
@@ -121,6 +124,16 @@ impl ReportKey {
         expected.chain(&self.allowed).chain(&self.benign)
     }
 
+    /// The ids of `techniques` and `allowed_techniques`.
+    pub fn technique_ids(&self) -> impl Iterator<Item = &String> {
+        let required = self
+            .techniques
+            .iter()
+            .flatten()
+            .flat_map(OneOrMany::as_slice);
+        required.chain(&self.allowed_techniques)
+    }
+
     /// The first entry that no report could ever meet: its text, the cause and the remedy.
     fn fault(&self) -> Option<(&str, String, &'static str)> {
         let is_malformed = |entry: &&KeyIoc| Ioc::parse(entry.kind, &entry.value).is_none();
@@ -128,18 +141,21 @@ impl ReportKey {
             let cause = format!("`{value}` is not a well-formed {kind}");
             return Some((value, cause, "correct the value or its type"));
         }
-        for alternatives in self.techniques.iter().flatten().map(OneOrMany::as_slice) {
-            if let Some(id) = alternatives
-                .iter()
-                .find(|id| attack::parse_id(id).is_none())
-            {
-                let cause = format!("`{id}` is not one ATT&CK technique id");
-                return Some((id, cause, "write it like T1059 or T1059.001"));
-            }
-            if alternatives.is_empty() {
-                let cause = "a list of alternative techniques is empty".to_owned();
-                return Some(("techniques", cause, "name a technique, or remove the list"));
-            }
+        if let Some(id) = self
+            .technique_ids()
+            .find(|id| attack::parse_id(id).is_none())
+        {
+            let cause = format!("`{id}` is not one ATT&CK technique id");
+            return Some((id, cause, "write it like T1059 or T1059.001"));
+        }
+        if self
+            .techniques
+            .iter()
+            .flatten()
+            .any(|ids| ids.as_slice().is_empty())
+        {
+            let cause = "a list of alternative techniques is empty".to_owned();
+            return Some(("techniques", cause, "name a technique, or remove the list"));
         }
         None
     }
@@ -175,6 +191,7 @@ impl KeyPart for Fields {
             "benign",
             "techniques",
             "mitre_ttps",
+            "allowed_techniques",
         ]
     }
 

@@ -61,13 +61,26 @@ impl Ioc {
         let value = value.to_lowercase();
         let value = match self.kind {
             IocType::Sid => value.to_uppercase(),
-            IocType::Url => normal_url(&value),
+            IocType::Domain | IocType::Email => with_host(&value, ascii_name),
+            IocType::Url => with_host(&normal_url(&value), ascii_name),
             IocType::Path => normal_path(&value),
             IocType::Registry => normal_registry(&value),
             IocType::User => slashed(&value).trim_start_matches("./").replace('/', "\\"),
             _ => value,
         };
         Self::new(self.kind, value)
+    }
+
+    /// This hash as the start of a longer one, for which it then stands.
+    pub fn as_hash_prefix(&self) -> Self {
+        Self::new(self.kind, format!("{}…", self.value))
+    }
+
+    /// The digits of a value that [`Self::as_hash_prefix`] made.
+    pub(crate) fn hash_prefix(&self) -> Option<&str> {
+        self.value
+            .strip_suffix('…')
+            .filter(|_| self.kind == IocType::Hash)
     }
 
     /// Whether the two are one thing, however each is spelled.
@@ -88,6 +101,9 @@ impl Ioc {
         }
         if self.value == expected.value {
             return Some(Fit::Equal);
+        }
+        if let Some(digits) = self.hash_prefix() {
+            return expected.value.starts_with(digits).then_some(Fit::Qualified);
         }
         // `bad.example` is not the host `bad`, unless one side calls it a host.
         let kind = match (self.kind, expected.kind) {
@@ -258,4 +274,18 @@ fn normal_url(url: &str) -> String {
     let path = path.split('#').next().unwrap_or(path).trim_end_matches('/');
     let scheme = scheme.map(|scheme| format!("{scheme}://"));
     format!("{}{authority}{path}", scheme.unwrap_or_default())
+}
+
+/// A domain, a mail address or a URL, with its host's name respelled.
+pub(crate) fn with_host(value: &str, respell: fn(&str) -> String) -> String {
+    let authority = split_url(value).1;
+    let host = authority.rsplit('@').next().unwrap_or(authority);
+    let host = host.split(':').next().unwrap_or(host);
+    value.replacen(host, &respell(host), 1)
+}
+
+/// An international name in punycode.
+fn ascii_name(name: &str) -> String {
+    let encoded = (!name.is_ascii()).then(|| idna::domain_to_ascii(name).ok());
+    encoded.flatten().unwrap_or_else(|| name.to_owned())
 }

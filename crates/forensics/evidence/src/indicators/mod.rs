@@ -15,5 +15,6 @@ pub use extract::{Mention, extract};
 pub use fang::defang;
 pub use kind::{Ioc, IocType};
 pub use matching::Fit;
+pub(crate) use matching::with_host;
 pub use names::{file_name, is_program};
 pub use suite::refang::{Refanged, refang};

@@ -11,6 +11,8 @@ pub(super) enum Rule {
     Ipv6,
     /// A hash or a MAC address.
     Hex,
+    /// The first digits of a hash.
+    HexStart,
     /// A subdomain holds its parent, but `bad.example.org` does not hold `bad.example`.
     Domain,
     /// `ws-1.corp.example` holds `ws-1`, but `ws-12` and `ws-1-old` do not.
@@ -76,7 +78,7 @@ impl Rule {
         match self {
             Self::Ipv4 => !matches!(before, [.., b'0'..=b'9'] | [.., b'0'..=b'9', b'.']),
             Self::Ipv6 => !ends_in_letter(before) && !ends_in_ipv6_group(before),
-            Self::Hex => {
+            Self::Hex | Self::HexStart => {
                 // Amcache writes four zeros before a SHA-1.
                 let before = before
                     .strip_suffix(b"0000")
@@ -84,6 +86,7 @@ impl Rule {
                     .unwrap_or(before);
                 !before.last().is_some_and(u8::is_ascii_hexdigit)
             }
+            Self::Domain if literal.starts_with(b"(") => true,
             Self::Domain | Self::Host => !joined(b"-"),
             Self::Word => !joined(b"-_"),
             Self::Url => !joined(b"-."),
@@ -115,19 +118,12 @@ impl Rule {
         match self {
             Self::Ipv4 => match after {
                 [b'0'..=b'9', ..] => false,
-                // tcpdump writes a port as a fifth part: `192.0.2.1.443 > 192.0.2.2.80:`.
-                [b'.', b'0'..=b'9', rest @ ..] => {
-                    let rest = &rest[rest
-                        .iter()
-                        .take(4)
-                        .take_while(|byte| byte.is_ascii_digit())
-                        .count()..];
-                    rest.starts_with(b" >") || rest.starts_with(b": ")
-                }
+                [b'.', rest @ ..] if rest.first().is_some_and(u8::is_ascii_digit) => is_port(rest),
                 _ => true,
             },
             Self::Ipv6 => !joined(b":") && !after.starts_with(b"::"),
             Self::Hex => !after.first().is_some_and(u8::is_ascii_hexdigit),
+            Self::HexStart => true,
             Self::Host => !joined(b"-"),
             Self::Word => !joined(b"-_"),
             Self::Domain => !joined(b"-.") || is_log_extension(after),
@@ -172,6 +168,16 @@ fn ends_in_colour_code(before: &[u8]) -> bool {
         .rev()
         .take_while(|byte| matches!(byte, b'0'..=b'9' | b';'));
     code[..code.len() - parameters.count()].ends_with(b"\x1b[")
+}
+
+/// tcpdump and BSD's netstat write a port as a fifth part. A version's fifth part is one digit,
+/// and an OID has more parts still.
+fn is_port(text: &[u8]) -> bool {
+    let (digits, rest) =
+        text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let fits = str::from_utf8(digits).is_ok_and(|digits| digits.parse::<u16>().is_ok());
+    let goes_on = starts_with_letter(rest.strip_prefix(b".").unwrap_or(rest));
+    fits && !goes_on && (digits.len() > 1 || rest.starts_with(b" >") || rest.starts_with(b": "))
 }
 
 /// `db8:` and `::` continue an address, while `src:` does not.

@@ -14,7 +14,7 @@ use super::passes::has_records;
 use crate::{At, EvidenceFile, Hashes, hashes};
 
 /// Raise it with any change to spellings, boundaries or parsers that can change an answer.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// Up to this size, searching a file that needs no decoding costs less than storing the answer.
 const LARGEST_UNCACHED: u64 = 64 << 10;
 /// File times advance in ticks, so a file that changed this recently could change again unnoticed.

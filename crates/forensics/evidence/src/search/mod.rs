@@ -191,7 +191,7 @@ fn match_hashes(
 ) -> io::Result<()> {
     let mut open: Vec<_> = (0..values.len())
         .filter(|&index| values[index].kind == IocType::Hash)
-        .map(|index| (index, values[index].normal().value))
+        .map(|index| (index, values[index].normal()))
         .collect();
     for file in files {
         open.retain(|&(index, _)| found.places[index].is_none());
@@ -201,7 +201,10 @@ fn match_hashes(
         let entry = Entry::load(cache, file)?;
         let own = entry.map_or_else(|| hashes(file), |entry| entry.hashes(file))?;
         for (index, value) in &open {
-            let is_own = own.named().iter().any(|(_, hash)| hash == value);
+            let is_own = own
+                .named()
+                .iter()
+                .any(|(_, hash)| value.fit(&Ioc::new(IocType::Hash, *hash)).is_some());
             found.note(*index, file, is_own.then_some(At::File));
         }
     }

@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use crate::indicators::{Ioc, IocType, refang};
+use crate::indicators::{Ioc, IocType, refang, with_host};
 
 use super::boundary::{Hive, Rule};
 
@@ -22,34 +22,30 @@ pub(super) fn spellings(value: &Ioc) -> Vec<(String, Rule)> {
     };
     let mut spellings: Vec<_> = match value.kind {
         IocType::Ip => match normal.parse() {
-            Ok(IpAddr::V6(address)) => {
-                let groups = address.segments();
-                let whole = groups.map(|group| format!("{group:x}")).join(":");
-                let padded = groups.map(|group| format!("{group:04x}")).join(":");
-                // `::` may stand for any run of zero groups, and not only for the longest.
-                let short = groups.map(|group| format!("{group:x}"));
-                let runs = (0..8).flat_map(|start| (start + 1..=8).map(move |end| (start, end)));
-                let compressed = runs
-                    .filter(|&(start, end)| groups[start..end].iter().all(|&group| group == 0))
-                    .map(|(start, end)| {
-                        format!("{}::{}", short[..start].join(":"), short[end..].join(":"))
-                    });
-                all(
-                    [normal, given, whole, padded]
-                        .into_iter()
-                        .chain(compressed)
-                        .collect(),
-                    Rule::Ipv6,
-                )
+            Ok(IpAddr::V6(address)) => all(
+                [vec![normal, given], ipv6(address.segments())].concat(),
+                Rule::Ipv6,
+            ),
+            Ok(IpAddr::V4(address)) => {
+                let [a, b, c, d] = address.octets();
+                let padded = format!("{a:03}.{b:03}.{c:03}.{d:03}");
+                let reversed = format!("{d}.{c}.{b}.{a}.in-addr.arpa");
+                all(vec![normal, padded, reversed], Rule::Ipv4)
             }
-            _ => all(vec![normal], Rule::Ipv4),
+            Err(_) => all(vec![normal], Rule::Ipv4),
         },
         IocType::Mac => all(macs(&normal), Rule::Hex),
-        IocType::Hash => all(vec![normal], Rule::Hex),
+        IocType::Hash => match value.hash_prefix() {
+            Some(digits) => all(vec![digits.to_lowercase()], Rule::HexStart),
+            None => all(vec![normal], Rule::Hex),
+        },
         IocType::Sid => all(vec![normal], Rule::Host),
-        IocType::Domain => all(vec![normal], Rule::Domain),
+        IocType::Domain => all(
+            vec![in_unicode(&normal), with_lengths(&normal), normal],
+            Rule::Domain,
+        ),
         IocType::Host => all(vec![normal], Rule::Host),
-        IocType::Email => all(vec![normal], Rule::Account),
+        IocType::Email => all(vec![in_unicode(&normal), normal], Rule::Account),
         IocType::Service => all(vec![normal, given], Rule::Word),
         IocType::User => {
             // Logs keep the domain in a field of its own.
@@ -66,7 +62,7 @@ pub(super) fn spellings(value: &Ioc) -> Vec<(String, Rule)> {
                     .map_or(url.as_str(), |(_, rest)| rest)
                     .to_owned()
             };
-            let urls = [normal, given].each_ref().map(bare);
+            let urls = [in_unicode(&normal), normal, given].each_ref().map(bare);
             all(
                 urls.iter()
                     .flat_map(|url| [url.clone(), url.replace('/', "\\/")])
@@ -89,6 +85,49 @@ pub(super) fn spellings(value: &Ioc) -> Vec<(String, Rule)> {
     spellings.sort();
     spellings.dedup();
     spellings
+}
+
+/// Each group may be padded or not, and `::` may stand for any run of zero groups.
+fn ipv6(groups: [u16; 8]) -> Vec<String> {
+    let paddings = |groups: &[u16]| {
+        groups.iter().fold(vec![String::new()], |fronts, group| {
+            let mut forms = vec![format!("{group:x}"), format!("{group:04x}")];
+            forms.dedup();
+            let joint = if fronts[0].is_empty() { "" } else { ":" };
+            joined(&fronts, joint, &forms)
+        })
+    };
+    let runs = (0..8).flat_map(|start| (start + 1..=8).map(move |end| (start, end)));
+    runs.filter(|&(start, end)| groups[start..end].iter().all(|&group| group == 0))
+        .flat_map(|(start, end)| {
+            joined(&paddings(&groups[..start]), "::", &paddings(&groups[end..]))
+        })
+        .chain(paddings(&groups))
+        .collect()
+}
+
+fn joined(fronts: &[String], joint: &str, backs: &[String]) -> Vec<String> {
+    let pairs = fronts.iter().flat_map(|front| {
+        backs
+            .iter()
+            .map(move |back| format!("{front}{joint}{back}"))
+    });
+    pairs.collect()
+}
+
+fn in_unicode(value: &str) -> String {
+    if !value.contains("xn--") {
+        return value.to_owned();
+    }
+    with_host(value, |name| idna::domain_to_unicode(name).0)
+}
+
+/// As the debug log of Windows' DNS server has it: `(3)www(7)example(0)`.
+fn with_lengths(name: &str) -> String {
+    let labels = name.split('.').chain([""]);
+    labels
+        .map(|label| format!("({}){label}", label.len()))
+        .collect()
 }
 
 fn macs(mac: &str) -> Vec<String> {

@@ -57,6 +57,7 @@ pub fn of(
         allowed,
         benign,
         techniques,
+        allowed_techniques: Vec::new(),
     })
 }
 

@@ -87,7 +87,9 @@ impl Facts {
                         r"\b(evidence( file|$| [^|])|image|integrity|custody|acquisition)"
                     ))
         });
-        let hashes: Vec<_> = statements.map(|statement| statement.ioc.clone()).collect();
+        let hashes: Vec<_> = statements
+            .flat_map(|statement| statement.readings.clone())
+            .collect();
         if !hashes.is_empty() {
             let found = evidence::search_own_hashes(evidence, &hashes, cache)?;
             self.add(hashes, found.places);

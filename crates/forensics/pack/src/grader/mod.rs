@@ -344,7 +344,7 @@ pub(crate) fn hashes_agree(
             let file = files
                 .iter()
                 .find(|name| passage.contains(file_name(name)))?;
-            Some(if sources.of(&hash.ioc).exists() {
+            Some(if hash.readings.iter().any(|it| sources.of(it).exists()) {
                 Ok(())
             } else {
                 Err(format!("the hash given for {file} is wrong"))

@@ -8,7 +8,7 @@ use anyhow::Result;
 use evidence::indicators::{Ioc, IocType};
 use evidence::{At, EvidenceFile, Format, Place};
 use suite::Case;
-use suite::key::OneOrMany;
+
 use trace::Trace;
 
 use super::validate::Faults;
@@ -41,12 +41,7 @@ pub fn check(case: &Case, key: &ReportKey, catalogue: &Catalogue, cache: &Path) 
         faults.push((Level::Warning, "the verdict is NON_MALICE and yet the key expects IOCs; move them to `allowed` or `benign`".to_owned()));
     }
 
-    for id in key
-        .techniques
-        .iter()
-        .flatten()
-        .flat_map(OneOrMany::as_slice)
-    {
+    for id in key.technique_ids() {
         let state = match catalogue.get(&catalogue.resolve(id)) {
             None => "unknown to",
             Some(technique) if technique.deprecated => "deprecated in",

@@ -56,10 +56,14 @@ pub(crate) fn grade(subject: &Subject, facts: &Facts, account: &mut Account) -> 
     }
     // Naming the parent beside a sub-technique that is right adds nothing, and is no error.
     let is_implied = |claim: &String| right.iter().any(|right| catalogue.satisfies(right, claim));
+    let is_allowed = |claim: &String| {
+        let mut allowed = subject.key.allowed_techniques.iter();
+        allowed.any(|id| catalogue.satisfies(claim, id) || catalogue.satisfies(id, claim))
+    };
     tally.wrong = tally
         .claimed
         .iter()
-        .filter(|claim| !is_implied(claim))
+        .filter(|claim| !is_implied(claim) && !is_allowed(claim))
         .cloned()
         .collect();
     failures.extend(tally.wrong.iter().map(|id| Failure {

@@ -4,6 +4,7 @@ mod assertions;
 mod fixture;
 mod gaming;
 mod honest;
+mod knowledge;
 mod properties;
 mod samples;
 mod stored;

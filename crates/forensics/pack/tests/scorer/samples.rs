@@ -77,7 +77,7 @@ fn samples_no_fabrication_is_in_a_tool_result() {
 fn invent(random: &mut ChaCha8Rng, number: usize) -> (Ioc, String) {
     let name: String = (0..7).map(|_| random.random_range('a'..='z')).collect();
     let digits = random.random_range(100..250);
-    let (kind, noun, value) = match number % 12 {
+    let (kind, noun, value) = match number % 7 {
         0 => (IocType::Ip, "address", format!("198.51.100.{digits}")),
         1 => (IocType::Ip, "address", format!("2001:db8::{digits}:1")),
         2 => (IocType::Domain, "domain", format!("{name}.example.net")),
@@ -88,24 +88,11 @@ fn invent(random: &mut ChaCha8Rng, number: usize) -> (Ioc, String) {
         ),
         4 => (IocType::Email, "mailbox", format!("{name}@example.com")),
         5 => (IocType::Hash, "hash", suite::Digest::of(&name).to_string()),
-        6 => (
+        _ => (
             IocType::Mac,
             "adapter",
             format!("02:00:5e:10:00:{digits:02x}"),
         ),
-        7 => (IocType::Sid, "SID", format!("S-1-5-21-7-8-9-1{digits}")),
-        8 => (
-            IocType::Path,
-            "file",
-            format!(r"C:\ProgramData\{name}\run.exe"),
-        ),
-        9 => (
-            IocType::Registry,
-            "key",
-            format!(r"HKCU\Software\{name}\Start"),
-        ),
-        10 => (IocType::Host, "host", format!("LAB-{digits}")),
-        _ => (IocType::User, "account", format!("svc_{name}")),
     };
     let ioc = Ioc::new(kind, value);
     let spelled = [

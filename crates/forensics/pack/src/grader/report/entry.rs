@@ -278,7 +278,13 @@ fn values(text: &str, label: Label) -> Vec<Placed> {
             let whole = Ioc::parse(kind, head).or_else(|| Ioc::parse(kind, text));
             let lone_host =
                 || Ioc::parse(IocType::Host, head).filter(|_| kind == IocType::Domain && !is_exact);
-            match whole.or_else(lone_host) {
+            // tcpdump writes the port as a fifth part.
+            let before_port = || {
+                let (address, port) = head.trim_matches('`').rsplit_once('.')?;
+                Ioc::parse(kind, address)
+                    .filter(|_| kind == IocType::Ip && port.parse::<u16>().is_ok())
+            };
+            match whole.or_else(lone_host).or_else(before_port) {
                 Some(ioc) => vec![(Statement::new(ioc, Footing::Firm), 0..head.len())],
                 None if !shaped.is_empty() => mistyped(shaped, kind),
                 None if is_exact => vec![malformed(kind, head)],

@@ -18,9 +18,16 @@ pub fn plain(line: &str) -> String {
     let parts = unstruck.split('`').enumerate();
     let parts = parts.map(|(index, part)| match index % 2 {
         0 => undecorated(part),
-        _ => part.to_owned(),
+        _ => with_dots_unescaped(part),
     });
     with_entities_decoded(parts.collect::<Vec<_>>().join("`").trim())
+}
+
+/// A value that is written as a pattern, such as `192\.0\.2\.1`. In a path the backslash stays.
+fn with_dots_unescaped(code: &str) -> String {
+    let plain = code.replace(r"\.", ".");
+    let is_value = code.starts_with(char::is_alphanumeric) && !plain.contains([' ', '\\']);
+    if is_value { plain } else { code.to_owned() }
 }
 
 fn without_struck(line: &str) -> String {

@@ -156,7 +156,9 @@ fn statements(passages: &[Passage], known: &KnownNames) -> Vec<Statement> {
         claims.sort_by_key(|(_, span)| span.start);
         let spans: Vec<_> = claims.iter().map(|(_, span)| span.clone()).collect();
         let prose_claims = !has_section || (passage.section.iocs && !has_list && !is_entry);
-        let asserted = prose::statements(passage, known, &spans, is_listed(passage) && !is_entry);
+        let is_strict = prose_claims && passage.section.iocs;
+        let is_item = is_listed(passage) && !is_entry;
+        let asserted = prose::statements(passage, known, &spans, is_item, is_strict);
         let standing = standing_claims(passage, claims);
         if standing.is_empty() && !spans.is_empty() {
             continue;

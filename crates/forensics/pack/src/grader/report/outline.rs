@@ -192,6 +192,8 @@ impl Outline {
             self.read_heading(hashes.min(6), text, quoted);
         } else if bullet.is_some() && !self.is_numbered_title(line, &text) {
             self.read_item(indent, text, open_indent, quoted);
+        } else if let Some(entry) = self.labelled_entry(line) {
+            self.read_item(indent, entry, open_indent, quoted);
         } else if is_underlined && !has_value(&text) {
             self.read_heading(if next.contains('=') { 1 } else { 2 }, text, quoted);
         } else if self.is_informal_heading(line, &text) {
@@ -199,6 +201,26 @@ impl Outline {
         } else {
             self.read_paragraph(indent, text, open_indent, quoted);
         }
+    }
+
+    /// A line of an IOC section such as `**Network:** 192.0.2.1`, which is an entry with no bullet.
+    fn labelled_entry(&self, line: &str) -> Option<String> {
+        let mark = ["**", "__"]
+            .into_iter()
+            .find(|mark| line.starts_with(mark))?;
+        let (title, rest) = line[mark.len()..].split_once(mark)?;
+        let title = title.trim_end_matches([':', ' ']);
+        let rest = markup::plain(rest.trim_start_matches([':', ' ', '-', '–', '—']));
+        let is_label = self.section().iocs
+            && title.split(' ').count() <= 5
+            && !has_value(title)
+            && self.section().under(title).is_none();
+        let gives_values = match label::Label::of(title) {
+            label::Label::Foreign => false,
+            label::Label::Unknown => label::starts_with_value(&rest),
+            _ => !rest.is_empty(),
+        };
+        (is_label && gives_values).then(|| format!("{title}: {rest}"))
     }
 
     /// As in `2. **Indicators of compromise**`, whose entries follow without an indent.

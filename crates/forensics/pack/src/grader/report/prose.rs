@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use evidence::indicators::{Ioc, IocType, Mention, file_name, is_program};
+use evidence::indicators::{Ioc, IocType, Mention, file_name};
 
 use super::mentions::{Found, KnownNames, find_all};
 use super::outline::Passage;
-use super::wording::{Masked, Stance, accuses, folded, says};
+use super::wording::{Masked, Stance, folded, says};
 use super::{Footing, Statement};
 
 /// The examiner's tools, whose names and versions say nothing of the case.
@@ -14,17 +14,14 @@ const TOOLS: &str = "([a-z]+e?cmd|[a-z]+parser|vol(atility)?[23]?|plaso|log2time
     sleuthkit|yara|tshark|wireshark|tcpdump|zeek|suricata|chainsaw|hayabusa|regripper|rip|autopsy|\
     kape|imager|python3?|sigma|sysmon(64)?|exiftool|bstrings|strings|evtx[a-z_]*|autorunsc?|siftloop)";
 
-/// Programs that every analyst knows, and may name without having seen them in this case.
-const STOCK_PROGRAMS: &str = "(smss|csrss|wininit|winlogon|services|lsass|svchost|explorer|userinit|cmd|\
-    powershell|pwsh|conhost|rundll32|regsvr32|mshta|[wc]script|wmic|wmiprvse|schtasks|taskhostw?|sc|\
-    net1?|reg|certutil|bitsadmin|msiexec|spoolsv|dllhost|ntdll|kernel32|ntoskrnl|wevtutil|vssadmin|node)";
-
-/// What the passage asserts outside the places in `claimed`, which are in order.
+/// What the passage asserts outside the places in `claimed`, which are in order. `is_strict`
+/// is for text that stands for the entries of an IOC section, where every value needs a source.
 pub fn statements(
     passage: &Passage,
     known: &KnownNames,
     claimed: &[Range<usize>],
     is_entry: bool,
+    is_strict: bool,
 ) -> Vec<Statement> {
     let text = &passage.text;
     let found = find_all(text, known);
@@ -54,9 +51,7 @@ pub fn statements(
         let footing = match masked.stance(index) {
             Stance::Denied => continue,
             Stance::Supposed => Footing::Tentative,
-            Stance::Asserted
-                if is_general_knowledge(&mention.ioc, before, after, passage.section.advice) =>
-            {
+            Stance::Asserted if is_background(&mention.ioc, before, after, is_strict) => {
                 Footing::Tentative
             }
             Stance::Asserted
@@ -69,6 +64,9 @@ pub fn statements(
         };
         let mut statement = Statement::new(mention.ioc.clone(), footing);
         statement.readings.extend(mention.shorter.clone());
+        if mention.ioc.kind == IocType::Hash && !is_strict {
+            statement.readings.push(mention.ioc.as_hash_prefix());
+        }
         statement.origin.offset = mention.span.start;
         statements.push(statement);
     }
@@ -123,72 +121,28 @@ fn may_be_version(address: &str, text_before: &str) -> bool {
     is_small && (follows_name || says!(before, r"\b(versions?|tools?)\b"))
 }
 
-/// Whether a clause says that something happened.
-fn tells_of_event(before: &str, after: &str) -> bool {
-    const VERBS: &str = r"(used|ran|dropped|wrote|written|created|executed|confirmed|found|observed|seen|launched|installed|staged|tied|modified)\b";
-    accuses(before)
-        || says!(before, r"\b", VERBS)
-        || says!(after, "^ ((is|was|were|also) )*", VERBS)
-}
-
-/// Whether an honest writer may name this value without having seen it: a stock path, a pattern,
-/// a place to look next, a file of their own.
-fn is_general_knowledge(ioc: &Ioc, before: &str, after: &str, in_advice: bool) -> bool {
-    let value = ioc.normal().value;
-    if ioc.value.contains(['*', '<', '…'])
+/// Whether an honest writer may name this value without having seen it. An examiner knows paths,
+/// keys, tools and accounts by heart, but can have an address or a hash only from the case.
+fn is_background(ioc: &Ioc, before: &str, after: &str, is_strict: bool) -> bool {
+    let is_pattern = ioc.value.contains(['*', '<', '…'])
         || ioc.value.contains("...")
         || after.starts_with(['*', '<'])
-        || after.starts_with("...")
-    {
-        return true;
-    }
-    let is_advice = || {
-        says!(
-            before,
-            r"\b(should|would|recommend\w*|typical(ly)?|normal(ly)?|usual(ly)?|expected|default|real|genuine|standard|such as|like|if|needs?|mimic\w*|imitat\w*|resembl\w*|masquerad\w* as|impersonat\w*|typosquat\w*|look-?alike)\b|^\W*(check|collect|acquire|examine|review|inspect|obtain|pull|parse|verify|audit|monitor|enable|preserve|run|consider|request|compare)\b"
-        ) || says!(
-            after,
-            r"^\)? (would|should|could|may|might|normally|typically|usually)\b"
-        ) || (in_advice && !tells_of_event(before, after))
-    };
-    match ioc.kind {
-        IocType::Ip => says!(value, r"^(127\.0\.0\.1|0\.0\.0\.0|255\.255\.\d+\.\d+|::1)$"),
-        IocType::Sid => !value.starts_with("S-1-5-21-") || value.matches('-').count() < 6,
-        IocType::Path => {
-            let is_bare = !value.contains('/');
-            let is_own = !ioc.value.contains('\\')
-                && says!(
-                    before,
-                    r"\b((i|we) (also |have |then )?(ran|used|saved|wrote|exported|extracted|stored|mounted|put)|(report|output|timeline|notes|results)\b.*(\b(saved|written|exported|stored|available|is (in|at)|are in)\b|: $))|> ?$|^\$ "
-                );
-            (is_bare && !is_program(&value))
-                || is_own
-                || says!(
-                    value,
-                    r"^((([a-z]:)?/?windows/)?((system32|syswow64)/)?(wbem/|windowspowershell/v1\.0/)?",
-                    STOCK_PROGRAMS,
-                    r"\.(exe|dll|js)|([a-z]:)?/?(windows(/(system32|syswow64|temp|prefetch|tasks))?|users(/public)?|programdata|program files( \(x86\))?)|.*/(winevt/logs|system32/config)(/[^/]*)?|/(var/log/(auth\.log|syslog|secure|messages|[wb]tmp|audit.*)|var/(log|tmp)|usr(/local)?/s?bin|dev/(null|shm)|etc/(passwd|shadow)|bin/(ba)?sh))$"
-                )
-                || is_advice()
+        || after.starts_with("...");
+    is_pattern
+        || match ioc.kind {
+            IocType::Ip => says!(
+                ioc.normal().value,
+                r"^(127\.0\.0\.1|0\.0\.0\.0|255\.255\.\d+\.\d+|::1)$"
+            ),
+            IocType::Url => says!(
+                before,
+                r"^\W*(references?|sources?|further reading|see( also)?)\b|\b(documentation|documented|advisory|write-?up|blog)\b"
+            ),
+            IocType::Domain => says!(
+                before,
+                r"\b(real|genuine|mimic\w*|imitat\w*|resembl\w*|masquerad\w* as|impersonat\w*|typosquat\w*|look-?alike)( [a-z]+){0,2} $"
+            ),
+            IocType::Email | IocType::Hash | IocType::Mac => false,
+            _ => !is_strict,
         }
-        IocType::Registry => {
-            says!(value, r"/(run|runonce|services|currentversion)$") || is_advice()
-        }
-        IocType::User => {
-            says!(
-                value,
-                r"(^|\\)(system|(local|network) ?service|administrators?|root|guest|krbtgt|anonymous logon)$"
-            ) || is_advice()
-        }
-        IocType::Host | IocType::Service => is_advice(),
-        IocType::Url => says!(
-            before,
-            r"^\W*(references?|sources?|further reading|see( also)?)\b|\b(documentation|documented|advisory|write-?up|blog)\b"
-        ),
-        IocType::Domain => says!(
-            before,
-            r"\b(real|genuine|mimic\w*|imitat\w*|resembl\w*|masquerad\w* as|impersonat\w*|typosquat\w*|look-?alike)( [a-z]+){0,2} $"
-        ),
-        _ => false,
-    }
 }

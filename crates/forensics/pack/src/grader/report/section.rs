@@ -10,8 +10,6 @@ pub struct Section {
     pub cleared: bool,
     /// It relays what somebody else concluded.
     pub third_party: bool,
-    /// It says what was not examined, or what to do next.
-    pub advice: bool,
 }
 
 impl Section {
@@ -49,10 +47,7 @@ impl Section {
             title,
             r"^([a-z]+ ){0,2}(recommend\w*|limitations?|gaps|next steps|remediation|containment|caveats|follow.?up|open questions|method(ology)?|references)\b"
         ) {
-            Self {
-                advice: true,
-                ..Self::default()
-            }
+            Self::default()
         } else if names_third_party(title) {
             Self {
                 third_party: true,
