@@ -62,7 +62,7 @@ pub fn blame(
     observations: &[Observation],
     attempts: &[Attempt],
 ) -> Option<Blame> {
-    let lineup = Lineup::of(artifacts);
+    let lineup = Lineup::of(artifacts, &observations.first()?.frozen);
     let mut charges: BTreeMap<(Place, ClusterKey), Charge> = BTreeMap::new();
     for (index, (run, weight)) in observations.iter().zip(weights(observations)).enumerate() {
         for failure in run.failures.iter().filter(|failure| failure.lost > 0.0) {
@@ -129,7 +129,8 @@ pub fn blame(
 
     let blamed: BTreeSet<&str> = failing.iter().map(|run| run.case.as_str()).collect();
     let others = observations.iter().filter(|run| {
-        !blamed.contains(run.case.as_str()) && (*is_description || reaches(artifact, run))
+        !blamed.contains(run.case.as_str())
+            && (*is_description || reaches(artifacts, artifact, run))
     });
     Some(Blame {
         goal: Goal::Fix,
@@ -151,10 +152,11 @@ pub fn trim(
 ) -> Option<Blame> {
     let mut largest: Option<(&str, markdown::Section)> = None;
     // A file that no run reads costs no tokens, and no trial could show that cutting it is safe.
-    for artifact in artifacts
-        .editable()
-        .filter(|artifact| observations.iter().any(|run| reaches(artifact, run)))
-    {
+    for artifact in artifacts.editable().filter(|artifact| {
+        observations
+            .iter()
+            .any(|run| reaches(artifacts, artifact, run))
+    }) {
         for section in markdown::sections(&artifacts.text(artifact)?) {
             let is_tried = |attempt: &Attempt| {
                 attempt.goal == Goal::Shorten
@@ -185,7 +187,7 @@ pub fn trim(
         others: one_a_case(
             observations
                 .iter()
-                .filter(|run| reaches(artifact, run))
+                .filter(|run| reaches(artifacts, artifact, run))
                 .collect(),
             |run| -run.score,
         ),
@@ -211,13 +213,17 @@ fn failed_at<'a>(
         .take_while(|attempt| !attempt.kept)
 }
 
-fn reaches(artifact: &str, run: &Observation) -> bool {
-    match (Artifacts::skill_of(artifact), &run.loaded) {
-        (Some(skill), Some(loaded)) if artifact == Artifacts::skill_path(skill) => {
-            loaded.iter().any(|name| name == skill)
+fn reaches(artifacts: &Artifacts, file: &str, run: &Observation) -> bool {
+    let is_main = |it: &suite::Component| it.file == file && it.role.is_listed();
+    match (artifacts.loading(file), &run.loaded) {
+        _ if run.frozen.contains(file) => false,
+        (suite::Loading::Always, _) | (_, None) => true,
+        (suite::Loading::Invoked(name), Some(loaded))
+            if artifacts.components().iter().any(is_main) =>
+        {
+            loaded.contains(&name)
         }
-        (Some(_), Some(_)) => run.read.iter().any(|path| path == artifact),
-        _ => true,
+        _ => run.read.iter().any(|path| path == file),
     }
 }
 

@@ -1,10 +1,11 @@
 //! Gathers what blame needs to know of a scored run.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
-use suite::{Artifacts, Case, Digest, Failure, Run, Score, Store, Suite};
+use suite::{Artifacts, Case, Component, Digest, Failure, Loading, Role, Run, Score, Store, Suite};
 use trace::Trace;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,14 +17,16 @@ pub struct Observation {
     pub failures: Vec<Failure>,
     /// The skills that the case says it needs.
     pub needed: Vec<String>,
-    /// The skills that the run loaded; none if its output is no trace.
+    /// The skills, commands and subagents that the run loaded; none if its output is no trace.
     pub loaded: Option<Vec<String>>,
     /// The skills to which its tool calls are attributed.
     pub tools_of: Vec<String>,
     /// The programs and tools that it called.
     pub programs: Vec<String>,
-    /// The skills' other Markdown files that it named in a tool call.
+    /// The references that it named in a tool call, and the files that govern a place where it worked.
     pub read: Vec<String>,
+    /// The files that may not be blamed, because the agent never loads them or `edit` leaves them out.
+    pub frozen: Arc<BTreeSet<String>>,
 }
 
 impl Observation {
@@ -36,36 +39,49 @@ impl Observation {
                 .chain([call.tool.clone()])
         });
         let inputs: Vec<String> = calls.iter().map(trace::ToolCall::summary).collect();
-        let was_read = |path: &&str| {
-            let inner = path
-                .splitn(3, '/')
-                .nth(2)
-                .filter(|inner| *inner != "SKILL.md");
-            let is_loaded = trace
-                .skills_loaded
-                .iter()
-                .any(|name| Artifacts::skill_of(path) == Some(name));
-            inner.is_some_and(|inner| {
-                inputs
-                    .iter()
-                    .any(|input| input.contains(if is_loaded { inner } else { path }))
-            })
+        let loaded = trace.invoked(artifacts, &case.prompt);
+        let was_read = |it: &&Component| match &it.loading {
+            Loading::Invoked(name) if it.role == Role::Reference => {
+                let inner = it
+                    .path
+                    .split_once(&format!("{name}/"))
+                    .map_or(&*it.path, |it| it.1);
+                let named = if loaded.contains(name) {
+                    inner.to_owned()
+                } else {
+                    format!("{name}/{inner}")
+                };
+                inputs.iter().any(|input| input.contains(&named))
+            }
+            Loading::Touched(path) => inputs.iter().any(|input| artifacts.governs(path, input)),
+            _ => false,
         };
+        let read = artifacts
+            .components()
+            .iter()
+            .filter(|it| it.is_editable())
+            .filter(was_read);
+        let read = distinct(read.map(|it| it.file.clone()));
+        let named = |name: &String| artifacts.named(name).unwrap_or(name).to_owned();
         Self {
             run: score.run,
             case: case.id.clone(),
             prompt: case.prompt.clone(),
             score: score.score,
-            failures: score.failures.clone(),
+            failures: Vec::from_iter(score.failures.iter().map(|it| Failure {
+                skill: it.skill.as_ref().map(named),
+                ..it.clone()
+            })),
             needed: case.skills.clone(),
-            loaded: trace.is_stream.then(|| trace.skills_loaded.clone()),
-            tools_of: distinct(calls.iter().filter_map(|call| call.skill.clone())),
+            loaded: trace.is_stream.then_some(loaded),
+            tools_of: distinct(
+                calls
+                    .iter()
+                    .filter_map(|call| call.skill.as_ref().map(named)),
+            ),
             programs: distinct(programs),
-            read: artifacts
-                .editable()
-                .filter(was_read)
-                .map(str::to_owned)
-                .collect(),
+            read,
+            frozen: Arc::default(),
         }
     }
 }
@@ -97,15 +113,20 @@ pub fn train(
         .filter(|(index, _)| suite.cases[*index].split == suite::Split::Train)
         .collect();
     scores.sort_by_key(|(index, score)| (*index, score.repeat));
+    let editable = suite.editable()?;
+    let frozen = suite
+        .artifacts
+        .editable()
+        .filter(|it| !editable.contains(it));
+    let frozen = Arc::new(BTreeSet::from_iter(frozen.map(str::to_owned)));
     scores
         .par_iter()
         .map(|(index, score)| {
-            Ok(Observation::new(
-                &suite.cases[*index],
-                score,
-                &stored_run(store, score.run)?.1,
-                artifacts,
-            ))
+            let trace = stored_run(store, score.run)?.1;
+            Ok(Observation {
+                frozen: Arc::clone(&frozen),
+                ..Observation::new(&suite.cases[*index], score, &trace, artifacts)
+            })
         })
         .collect()
 }

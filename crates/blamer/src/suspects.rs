@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use suite::{Artifacts, Failure, markdown};
+use suite::{Artifacts, Failure, Loading, markdown};
 
 use crate::Observation;
 use crate::words::{affinities, stems};
@@ -19,7 +19,7 @@ pub(crate) enum Tie {
     Loaded,
     /// The run read this reference.
     Read,
-    /// CLAUDE.md is in every run.
+    /// The file is in every run.
     Global,
     /// The agent's output is no trace, so any file may have been at work.
     Unknown,
@@ -41,7 +41,7 @@ impl Tie {
             Self::ItsToolCall => "the failure arose in a tool call of this skill",
             Self::Loaded => "this skill was loaded in the failing runs",
             Self::Read => "the failing runs read this file",
-            Self::Global => "CLAUDE.md is the file that all the failing runs share",
+            Self::Global => "this file is loaded in every run",
             Self::Unknown => {
                 "the agent gives no trace of which skill it used, so this file is tried on its fit to the task"
             }
@@ -56,32 +56,44 @@ pub(crate) struct Suspect {
     pub share: f64,
 }
 
-/// CLAUDE.md's share when a skill is nearer to the failure. It is low because an edit there reaches,
+/// The share of what is always loaded, when a skill is nearer to the failure. An edit there reaches,
 /// and so must be tried on, every case; a failure that is spread over many skills still adds up.
 const GLOBAL_SHARE: f64 = 0.25;
 
 pub(crate) struct Lineup<'a> {
-    has_global: bool,
+    /// The files that every run loads, each with its words.
+    always: Vec<(&'a str, BTreeSet<String>)>,
+    /// The skills, commands and subagents by name, then their files and their descriptions' words.
     skills: Vec<&'a str>,
+    files: Vec<&'a str>,
     descriptions: Vec<BTreeSet<String>>,
 }
 
 impl<'a> Lineup<'a> {
-    pub(crate) fn of(artifacts: &'a Artifacts) -> Self {
-        let skills: Vec<_> = artifacts.skills().collect();
-        let describe = |name: &&str| {
-            let text = artifacts
-                .text(&Artifacts::skill_path(name))
-                .unwrap_or_default();
-            stems(&format!(
-                "{name} {}",
-                markdown::description(&text).unwrap_or_default()
-            ))
+    pub(crate) fn of(artifacts: &'a Artifacts, frozen: &BTreeSet<String>) -> Self {
+        let text = |file: &str| artifacts.text(file).unwrap_or_default();
+        let mut listed = artifacts.listed();
+        listed.retain(|_, it| it.is_editable() && !frozen.contains(&it.file));
+        let describe = |(name, it): (&&str, &&suite::Component)| {
+            let description = markdown::description(&text(&it.file));
+            stems(&format!("{name} {}", description.unwrap_or_default()))
         };
+        let is_always =
+            |file: &&str| !frozen.contains(*file) && artifacts.loading(file) == Loading::Always;
+        let mut always = Vec::from_iter(artifacts.editable().filter(is_always));
+        // A file that only imports others is no place for guidance.
+        let only_imports = |file: &&str| {
+            let text = text(file);
+            text.contains('@') && text.split_whitespace().all(|word| word.starts_with('@'))
+        };
+        if !always.iter().all(only_imports) {
+            always.retain(|file| !only_imports(file));
+        }
         Self {
-            has_global: artifacts.files().contains_key(Artifacts::GLOBAL),
-            descriptions: skills.iter().map(describe).collect(),
-            skills,
+            always: Vec::from_iter(always.into_iter().map(|file| (file, stems(&text(file))))),
+            descriptions: listed.iter().map(describe).collect(),
+            files: listed.values().map(|it| it.file.as_str()).collect(),
+            skills: listed.into_keys().collect(),
         }
     }
 
@@ -95,7 +107,7 @@ impl<'a> Lineup<'a> {
             .collect();
         let mut suspects = match &run.loaded {
             None if wanted.is_empty() => self.by_fit(run, Tie::Unknown),
-            None => evenly(wanted, Tie::Unknown, 1.0),
+            None => self.evenly(wanted, Tie::Unknown, 1.0),
             Some(loaded) => {
                 let loaded: BTreeSet<&String> = loaded.iter().filter(ours).collect();
                 let used: BTreeSet<&String> = run.tools_of.iter().filter(ours).collect();
@@ -105,13 +117,13 @@ impl<'a> Lineup<'a> {
                     &wanted - &loaded
                 };
                 match failure.skill.as_ref().filter(|name| loaded.contains(name)) {
-                    Some(name) => evenly([name].into(), Tie::ItsToolCall, 1.0),
-                    None if !missing.is_empty() => evenly(missing, Tie::NotLoaded, 1.0),
+                    Some(name) => self.evenly([name].into(), Tie::ItsToolCall, 1.0),
+                    None if !missing.is_empty() => self.evenly(missing, Tie::NotLoaded, 1.0),
                     None if loaded.is_empty() => self.by_fit(run, Tie::NothingLoaded),
-                    None if wanted.is_empty() => evenly(loaded, Tie::Loaded, 1.0),
+                    None if wanted.is_empty() => self.evenly(loaded, Tie::Loaded, 1.0),
                     None => [
-                        evenly(&loaded - &wanted, Tie::Loaded, GLOBAL_SHARE),
-                        evenly(wanted, Tie::Loaded, 1.0),
+                        self.evenly(&loaded - &wanted, Tie::Loaded, GLOBAL_SHARE),
+                        self.evenly(wanted, Tie::Loaded, 1.0),
                     ]
                     .into_iter()
                     .flatten()
@@ -119,7 +131,7 @@ impl<'a> Lineup<'a> {
                 }
             }
         };
-        if self.has_global {
+        if !self.always.is_empty() {
             let best = suspects
                 .iter()
                 .map(|suspect| suspect.share)
@@ -132,13 +144,23 @@ impl<'a> Lineup<'a> {
             } else {
                 GLOBAL_SHARE
             };
-            suspects.push(Suspect {
-                artifact: Artifacts::GLOBAL.to_owned(),
-                tie: Tie::Global,
-                share,
-            });
+            // The file whose words are nearest to the task has the whole share, and the others less.
+            let words = Vec::from_iter(self.always.iter().map(|(_, words)| words.clone()));
+            let fits = affinities(&stems(&run.prompt), &words);
+            let nearest = fits.iter().copied().fold(0.0, f64::max);
+            suspects.extend(
+                self.always
+                    .iter()
+                    .zip(fits)
+                    .map(|((file, _), fit)| Suspect {
+                        artifact: (*file).to_owned(),
+                        tie: Tie::Global,
+                        share: share * (1.0 + fit) / (1.0 + nearest),
+                    }),
+            );
         }
-        suspects.extend(run.read.iter().map(|path| Suspect {
+        let read = run.read.iter().filter(|file| !run.frozen.contains(*file));
+        suspects.extend(read.map(|path| Suspect {
             artifact: path.clone(),
             tie: Tie::Read,
             share: 0.5,
@@ -151,23 +173,24 @@ impl<'a> Lineup<'a> {
         let fits = affinities(&stems(&run.prompt), &self.descriptions);
         let floor = 0.5 / self.skills.len() as f64;
         let total = fits.iter().sum::<f64>() + 1.0;
-        let suspect = |(name, fit): (&&str, f64)| Suspect {
-            artifact: Artifacts::skill_path(name),
+        let suspect = |(file, fit): (&&str, f64)| Suspect {
+            artifact: (*file).to_owned(),
             tie,
             share: (fit + floor) / total,
         };
-        self.skills.iter().zip(fits).map(suspect).collect()
+        self.files.iter().zip(fits).map(suspect).collect()
     }
-}
 
-fn evenly(skills: BTreeSet<&String>, tie: Tie, whole: f64) -> Vec<Suspect> {
-    let share = whole / skills.len() as f64;
-    skills
-        .into_iter()
-        .map(|name| Suspect {
-            artifact: Artifacts::skill_path(name),
-            tie,
-            share,
-        })
-        .collect()
+    fn evenly(&self, skills: BTreeSet<&String>, tie: Tie, whole: f64) -> Vec<Suspect> {
+        let share = whole / skills.len() as f64;
+        let named = self.skills.iter().zip(&self.files);
+        named
+            .filter(|(name, _)| skills.iter().any(|it| it == *name))
+            .map(|(_, file)| Suspect {
+                artifact: (*file).to_owned(),
+                tie,
+                share,
+            })
+            .collect()
+    }
 }

@@ -77,6 +77,11 @@ impl Project {
             let to = stored_artifacts(&self.store, change.to)?;
             let (layout, known) = (self.layout_of(change.target)?, planned.writes.len());
             for name in from.changed(&to) {
+                let (place, is_link) = Artifacts::place_of(name);
+                anyhow::ensure!(
+                    !is_link,
+                    "the result changes the link {place}, and siftloop writes only files; make that change by hand"
+                );
                 // Through a link, so that a file kept in a dotfiles repository stays linked.
                 let path = suite::paths::real(&layout.locate(name));
                 let (old, new) = (ArtifactFile::read(&path)?, to.files().get(name));

@@ -4,16 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use suite::paths::real;
-use suite::{Artifacts, Digest, Store};
 
 use crate::journal::{Applied, Body, Entry, Loop, Outcome, Target};
 use crate::project::{Project, stored_artifacts};
-
-/// Notes what `init --from` copied, so that `apply` can tell whether the live folder changed since.
-pub fn note_live_copy(store: &Store, copied: &Artifacts) -> Result<()> {
-    store.put_artifacts(copied)?;
-    store.put("live", Digest::default(), &copied.digest())
-}
 
 /// The loop with this number. By default it is the last proven one that is still waiting to be
 /// applied, and otherwise the last.
@@ -53,15 +46,7 @@ pub fn changes_of(project: &Project, past: &Loop) -> Result<Vec<Applied>> {
     let candidate = stored_artifacts(&project.store, past.candidate()?)?;
     let mut changes = vec![project.change(Target::Suite, &start, &candidate, past.outcome())?];
     if project.suite.config.live.is_some() {
-        let recorded = project
-            .journal
-            .history
-            .applied
-            .iter()
-            .rfind(|it| it.target == Target::Live);
-        let copied = recorded
-            .map(|it| it.to)
-            .or(project.store.get("live", Digest::default())?);
+        let copied = crate::live::last_known(&project.journal.history, &project.store)?;
         let live = stored_artifacts(&project.store, copied.unwrap_or(start.digest()))?;
         // What was dropped from the copy before the loop is never deleted from the live folder.
         let live = live.without(|path| {

@@ -167,6 +167,8 @@ pub fn conclude(project: &mut Project) -> Result<Option<String>> {
         project.suite.artifacts = project.suite.read_artifacts()?;
         withheld = if project.suite.artifacts == candidate {
             None
+        } else if project.suite.config.apply == suite::config::Apply::Ask {
+            Some("the suite says `apply: ask`".to_owned())
         } else if groups < CASES_TO_APPLY {
             Some(format!(
                 "it rests on {groups} held-out case(s), counting a group as one, and applying it unasked takes {CASES_TO_APPLY}"
@@ -209,7 +211,7 @@ pub fn test(project: &mut Project, named: Option<&str>, observer: &dyn Observer)
     };
     ensure!(
         !candidate.files().is_empty(),
-        "the candidate holds no instructions; name a folder with CLAUDE.md or skills/"
+        "the candidate holds no instructions; name a folder that is laid out like the suite's `artifacts`"
     );
     ensure!(
         start != candidate,

@@ -32,6 +32,8 @@ pub fn improve(project: &mut Project, options: &Options, observer: &dyn Observer
         options.propose || count(Split::Holdout) > 0,
         "{cases} has no held-out case, so nothing could be proven; hold some out, or run `siftloop loop --propose`"
     );
+    project.suite.require_loadable()?;
+    crate::live::require_in_step(&project.suite)?;
     let lock = project.frozen()?;
     let Project {
         suite,

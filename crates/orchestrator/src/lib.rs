@@ -10,6 +10,7 @@ pub mod driver;
 pub mod improve;
 pub mod journal;
 mod laps;
+pub mod live;
 mod observer;
 pub mod project;
 pub mod reach;

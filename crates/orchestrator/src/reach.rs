@@ -1,16 +1,28 @@
-//! Which runs an edit can reach. A skill's body is absent from a run until the skill is read, so a
-//! run that never read it is evidence for both arms.
+//! Which runs an edit can reach. A component that loads on demand is absent from a run until it is
+//! read, so a run that never read it is evidence for both arms.
 
 use std::collections::HashMap;
 
 use crate::driver::{Runs, Stage};
 use anyhow::Result;
 use gate::random::shuffled;
-use suite::{Artifacts, Case, Run, Split, Store, markdown};
+use suite::{Artifacts, Case, Component, Loading, Run, Split, Store, markdown};
 
 use crate::source::RunSource;
 
-/// The skill whose body alone differs between the two versions, if that is the whole change.
+/// Signs of a call such as `cat skills/*/SKILL.md`, which may have read any component.
+const SWEEPS: [&str; 8] = [
+    "/skills",
+    "SKILL.md",
+    "*.md",
+    ".claude",
+    ".agents",
+    "SIFTLOOP_ARTIFACTS",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_PLUGIN_ROOT",
+];
+
+/// The on-demand component whose body alone differs between the two versions, if that is the whole change.
 pub fn only_skill<'a>(before: &'a Artifacts, after: &'a Artifacts) -> Option<&'a str> {
     match before.changed(after)[..] {
         [path] => confined_to(before, after, path),
@@ -23,7 +35,11 @@ pub fn only_skill<'a>(before: &'a Artifacts, after: &'a Artifacts) -> Option<&'a
 pub fn train_cases(source: &mut RunSource<'_>, base: &Artifacts) -> Result<Vec<usize>> {
     let (suite, arm) = (source.suite, source.add_arm(base)?);
     let changed = base.changed(&suite.artifacts);
-    let skills = Vec::from_iter(changed.iter().filter_map(|path| Artifacts::skill_of(path)));
+    let skills = Vec::from_iter(
+        changed
+            .iter()
+            .filter_map(|path| demand(&suite.artifacts, path).or(demand(base, path))),
+    );
     let is_confined = changed
         .iter()
         .all(|path| confined_to(base, &suite.artifacts, path).is_some());
@@ -50,76 +66,98 @@ pub fn train_cases(source: &mut RunSource<'_>, base: &Artifacts) -> Result<Vec<u
     Ok(cases)
 }
 
-/// The skill that a run must read in order to meet the change to this file.
-fn confined_to<'a>(before: &Artifacts, after: &Artifacts, path: &'a str) -> Option<&'a str> {
-    let skill = Artifacts::skill_of(path)?;
-    let main = Artifacts::skill_path(skill);
-    let (old, new) = (before.text(&main)?, after.text(&main)?);
-    // Without a sound description, the body's first line is listed in every run.
-    let is_listed_alike = markdown::front_matter(&old) == markdown::front_matter(&new)
-        && markdown::description(&old).is_some();
-    let is_imported = before.text(Artifacts::GLOBAL).is_some_and(|global| {
-        global
-            .split_whitespace()
-            .any(|word| word.starts_with('@') && word.contains(skill))
-    });
-    (is_listed_alike && !is_imported).then_some(skill)
+/// The name of the on-demand component to which a file belongs.
+fn demand<'a>(artifacts: &'a Artifacts, file: &str) -> Option<&'a str> {
+    let loading = artifacts.loading(file);
+    let owner = artifacts
+        .components()
+        .iter()
+        .find(|it| it.loading == loading)?;
+    owner.loading.demand()
 }
 
-/// The skills whose bodies a run may have read; none if its trace cannot tell.
+/// The component that a run must read in order to meet the change to this file.
+fn confined_to<'a>(before: &'a Artifacts, after: &'a Artifacts, file: &str) -> Option<&'a str> {
+    let has = |side: &&Artifacts| side.files().contains_key(file);
+    let mut names = [before, after]
+        .into_iter()
+        .filter(has)
+        .map(|side| demand(side, file));
+    let name = names
+        .next()?
+        .filter(|first| names.all(|it| it == Some(first)))?;
+    // What decides whether it loads is before the model in every run. Without a sound description,
+    // that is the body's first line.
+    let heads = |side: &Artifacts| {
+        let is_head = |it: &&Component| {
+            it.loading.demand() == Some(name) && (it.role.is_listed() || it.path == name)
+        };
+        let head = |it: &Component| {
+            let text = side.text(&it.file)?;
+            let is_sound = !it.role.is_listed() || markdown::description(&text).is_some();
+            is_sound.then(|| markdown::front_matter(&text).map(str::to_owned))
+        };
+        side.components()
+            .iter()
+            .filter(is_head)
+            .map(head)
+            .collect::<Option<Vec<_>>>()
+    };
+    (heads(before)? == heads(after)?).then_some(name)
+}
+
+/// The on-demand components that a run may have read; none if its trace cannot tell.
 pub fn skills_read(
     store: &Store,
     case: &Case,
     artifacts: &Artifacts,
     run: &Run,
 ) -> Result<Option<Vec<String>>> {
-    // A slash command injects a skill's body, and leaves no sign in the trace.
-    let Some(loaded) = run
-        .skills_loaded
-        .as_ref()
-        .filter(|_| !case.prompt.trim_start().starts_with('/'))
-    else {
-        return Ok(None);
-    };
-    let trace = trace::parse(&store.blob(run.trace)?);
-    let calls: Vec<_> = trace
-        .tool_calls
-        .iter()
-        .filter(|call| call.tool != "Skill")
-        .map(|call| (call.input.to_string(), &call.output))
-        .collect();
-    let folders: Vec<_> = artifacts
-        .skills()
-        .map(|skill| (skill, format!("skills/{skill}")))
-        .collect();
-    // Such as `cat skills/*/SKILL.md`, or a search of the whole folder.
-    let sweeps_them = |input: &str| {
-        [
-            "/skills",
-            "SKILL.md",
-            "SIFTLOOP_ARTIFACTS",
-            "CLAUDE_CONFIG_DIR",
-        ]
-        .iter()
-        .any(|word| input.contains(word))
-            && !folders.iter().any(|(_, folder)| input.contains(folder))
-    };
-    if calls.iter().any(|(input, _)| sweeps_them(input)) {
+    // A command's own text may pull in other files, and leaves no sign in the trace.
+    if run.skills_loaded.is_none() || artifacts.invoked_by(&case.prompt).is_some() {
         return Ok(None);
     }
-    let was_read = |(skill, folder): &&(&str, String)| {
-        loaded.iter().any(|name| name == skill)
+    let trace = trace::parse(&store.blob(run.trace)?);
+    let calls = trace.tool_calls.iter().filter(|call| call.tool != "Skill");
+    let calls = Vec::from_iter(calls.map(|call| (call.input.to_string(), &call.output)));
+    // How a call would name each component's files.
+    let mark = |it: &Component| match Artifacts::skill_of(&it.path) {
+        Some(skill) => format!("skills/{skill}"),
+        None => it.path.clone(),
+    };
+    let on_demand = artifacts
+        .components()
+        .iter()
+        .filter(|it| it.loading != Loading::Always);
+    let marks = Vec::from_iter(on_demand.map(|it| (&it.loading, mark(it))));
+    let sweeps = |input: &str| {
+        SWEEPS.iter().any(|word| input.contains(word))
+            && !marks.iter().any(|(_, mark)| input.contains(mark))
+    };
+    if calls.iter().any(|(input, _)| sweeps(input)) {
+        return Ok(None);
+    }
+    let invoked = trace.invoked(artifacts, &case.prompt);
+    let was_read = |(loading, mark): &&(&Loading, String)| {
+        let is_loaded = match loading {
+            Loading::Invoked(name) => {
+                invoked.contains(name) || case.prompt.contains(&format!("${name}"))
+            }
+            // Programs differ in what counts as touching a file, so any call may have.
+            _ => !calls.is_empty() || case.prompt.contains('@'),
+        };
+        is_loaded
             || calls
                 .iter()
-                .any(|(input, output)| input.contains(folder) || output.contains(folder))
+                .any(|(input, output)| input.contains(mark) || output.contains(mark))
     };
-    Ok(Some(
-        folders
-            .iter()
-            .filter(was_read)
-            .map(|(skill, _)| skill.to_string())
-            .collect(),
-    ))
+    let names = marks
+        .iter()
+        .filter(was_read)
+        .filter_map(|(loading, _)| loading.demand());
+    Ok(Some(Vec::from_iter(std::collections::BTreeSet::from_iter(
+        names.map(str::to_owned),
+    ))))
 }
 
 #[cfg(test)]
@@ -156,6 +194,22 @@ mod tests {
         assert_eq!(
             only_skill(&before, &before.with_text("CLAUDE.md", "Be thorough.\n")),
             None
+        );
+
+        let nested = before
+            .with_text("pkg/CLAUDE.md", "@notes.md\n")
+            .with_text("pkg/notes.md", "Old.\n");
+        assert_eq!(
+            only_skill(&nested, &nested.with_text("pkg/notes.md", "New.\n")),
+            Some("pkg/CLAUDE.md")
+        );
+        let command = before.with_text(".claude/commands/ship.md", text);
+        assert_eq!(
+            only_skill(
+                &command,
+                &command.with_text(".claude/commands/ship.md", &body)
+            ),
+            Some("ship")
         );
 
         let bare = before.with_text(SKILL, "Read them.\n");

@@ -98,7 +98,10 @@ impl<'a> RunSource<'a> {
             cases: self.suite.cases.iter().map(gate::Case::from).collect(),
             start: self.add_arm(start)?,
             noise_free,
-            only_skills: !start.files().contains_key(Artifacts::GLOBAL),
+            only_skills: start
+                .components()
+                .iter()
+                .all(|it| matches!(it.loading, suite::Loading::Invoked(_))),
             budget: crate::driver::Caps {
                 runs: budget.runs,
                 micro_usd: budget.micro_usd(),

@@ -255,7 +255,12 @@ fn briefs(artifacts: &Artifacts, edited: &str, bytes: usize) -> Vec<Brief> {
         .editable()
         .filter(|path| *path != edited)
         .collect();
-    paths.sort_by_key(|path| path.matches('/').count());
+    paths.sort_by_cached_key(|path| {
+        (
+            artifacts.loading(path) != suite::Loading::Always,
+            path.matches('/').count(),
+        )
+    });
     paths.truncate(bytes / 150);
     let each = bytes / paths.len().max(1);
     let brief = |path: &str| {

@@ -54,7 +54,7 @@ impl<'a> Rewriter<'a> {
         })?;
         runner::ready(suite, spec).context("the rewriter cannot start")?;
         // An edit to such a file would also replace every byte that is no text.
-        for name in suite.artifacts.editable() {
+        for name in suite.editable()? {
             text::require_text(
                 &suite.layout.locate(name),
                 &suite.artifacts.files()[name].bytes,

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
 use serde_json::{Map, Value};
 use similar::{ChangeTag, TextDiff};
@@ -123,7 +122,7 @@ fn matches<'a>(pattern: &Regex, text: &'a str) -> BTreeSet<&'a str> {
 }
 
 fn imports(text: &str) -> BTreeSet<String> {
-    let prose = prose(text);
+    let prose = markdown::prose(text);
     let named = &matches(&IMPORT, &prose) | &matches(&IMPORTED_PATH, text);
     let files = named.into_iter().filter(|name| !MAIL_DOMAIN.is_match(name));
     files.map(str::to_owned).collect()
@@ -146,21 +145,6 @@ pub(crate) fn quote_description(old: &str, new: &str) -> String {
             _ => line.to_owned(),
         });
     lines.collect::<String>() + &new[front.len()..]
-}
-
-/// The text outside code, where alone Claude Code follows an import.
-fn prose(text: &str) -> String {
-    let mut prose = String::new();
-    let mut in_code = false;
-    for event in TextMergeStream::new(Parser::new(text)) {
-        match event {
-            Event::Start(Tag::CodeBlock(_)) => in_code = true,
-            Event::End(TagEnd::CodeBlock) => in_code = false,
-            Event::Text(words) | Event::Html(words) if !in_code => prose.extend([&*words, "\n"]),
-            _ => {}
-        }
-    }
-    prose
 }
 
 fn front_matter_holds(old: &str, new: &str) -> Result<(), String> {

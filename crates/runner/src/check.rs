@@ -37,7 +37,7 @@ impl<'a> CaseSetup<'a> {
         source: Option<&Source>,
     ) -> Result<Self> {
         let base = source
-            .map(|source| source.prepare(suite, store, sandbox, case))
+            .map(|source| source.prepare(store, sandbox, case))
             .transpose()?;
         Ok(Self {
             suite,
@@ -78,7 +78,19 @@ impl<'a> CaseSetup<'a> {
 
     /// Runs the case's check on a patch. The agent's report is its standard input.
     pub fn check(&self, script: &str, patch: &[u8], report: &str) -> Result<CheckResult> {
+        self.check_with(script, patch, &[], report)
+    }
+
+    /// The same, in a repository that also has the agent's commits.
+    pub fn check_with(
+        &self,
+        script: &str,
+        patch: &[u8],
+        commits: &[u8],
+        report: &str,
+    ) -> Result<CheckResult> {
         let dir = self.dir()?;
+        workspace::restore_commits(&dir, commits)?;
         if let Err(complaint) = self.apply(&dir, patch)? {
             return Ok(CheckResult {
                 passed: false,

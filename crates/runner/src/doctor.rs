@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
-use suite::{AgentSpec, Case, CaseLine, Key, Store, Suite};
+use suite::{
+    AgentSpec, Case, CaseLine, Component, Key, LeftOut, Loading, Role, Scope, Store, Suite,
+};
 
 use crate::agent::Task;
 use crate::check::CaseSetup;
 use crate::model::{Account, Gateway, ModelCalls};
 use crate::process::{Cancel, Watch};
 use crate::sandbox::{Launch, Program, RunDir, Sandbox, on_path};
-use crate::workspace::{self, Source};
+use crate::workspace::{self, Sources};
 use crate::{Runner, harness, payer, tools};
 
 const TOOL_TIME: Duration = Duration::from_secs(20);
@@ -58,6 +60,7 @@ pub fn examine(checks: &mut Checks, suite: &Suite, store: &Store, rehash: bool) 
     if suite.cases.iter().any(|case| case.evidence.is_some()) {
         checks.note("evidence", evidence(suite, store, rehash));
     }
+    instructions(checks, suite);
     let mut starts_programs = suite.cases.iter().any(workspace::is_used_by);
     let mut is_installed = true;
     for (role, spec) in config.roles() {
@@ -117,14 +120,106 @@ pub fn examine(checks: &mut Checks, suite: &Suite, store: &Store, rehash: bool) 
         checks.note("instructions", found);
     }
     if !config.agent.traits.is_built_in {
-        for (tool, files) in tools::named_by(&suite.artifacts) {
-            let files = Vec::from_iter(files).join(", ");
-            checks.note(
-                &format!("tool {tool}"),
-                start(&sandbox, &tool).with_context(|| format!("named in {files}")),
-            );
+        tools(checks, suite, &sandbox);
+    }
+}
+
+/// All that looks like instructions and that the suite's agent is never sent, with the reasons.
+pub fn left_out(suite: &Suite) -> Vec<LeftOut> {
+    let components = suite.artifacts.components();
+    let is_sent = |file: &str| {
+        components
+            .iter()
+            .any(|it| it.file == file && suite.why_unloaded(it).is_none())
+    };
+    let unloaded = components
+        .iter()
+        .filter(|it| it.role != Role::Reference && !is_sent(&it.file));
+    let unloaded = unloaded.filter_map(|it| {
+        Some(LeftOut {
+            path: it.path.clone(),
+            reason: suite.why_unloaded(it)?,
+        })
+    });
+    let mut all = Vec::from_iter(suite.left_out.iter().cloned().chain(unloaded));
+    all.sort_by(|a, b| a.path.cmp(&b.path));
+    all.dedup_by(|a, b| a.path == b.path);
+    all
+}
+
+fn instructions(checks: &mut Checks, suite: &Suite) {
+    let loaded = suite
+        .artifacts
+        .components()
+        .iter()
+        .filter(|it| suite.why_unloaded(it).is_none());
+    let (always, on_demand): (Vec<_>, Vec<_>) =
+        loaded.partition(|it| it.loading == Loading::Always);
+    let named = |it: &&Component| format!("{} ({})", it.path, it.role);
+    for (name, components) in [("sent in every run", always), ("sent on demand", on_demand)] {
+        let names = Vec::from_iter(
+            components
+                .iter()
+                .filter(|it| it.role != Role::Reference)
+                .map(named),
+        );
+        if !names.is_empty() {
+            checks.note(name, Ok(names.join(", ")));
         }
     }
+    for LeftOut { path, reason } in left_out(suite) {
+        checks.note(&format!("left out {path}"), Ok(reason));
+    }
+    let editable = suite.require_loadable().and_then(|()| suite.editable());
+    checks.take("editable", editable, |files| {
+        format!("{} file(s)", files.len())
+    });
+}
+
+/// A tool is a gap only if runs are bound to need it. Instructions also show examples, and speak of
+/// work that no case asks for.
+fn tools(checks: &mut Checks, suite: &Suite, sandbox: &Sandbox) {
+    let artifacts = &suite.artifacts;
+    let is_certain = |file: &&str| {
+        let is_wanted = |it: &Component| match (it.role, &it.loading) {
+            (Role::Memory | Role::Prompt, Loading::Always) => {
+                suite.layout.scope() != Scope::Project
+            }
+            (Role::Skill | Role::Command, Loading::Invoked(name)) => {
+                suite.cases.iter().any(|case| {
+                    case.skills.contains(name) || artifacts.invoked_by(&case.prompt) == Some(name)
+                })
+            }
+            _ => false,
+        };
+        artifacts
+            .components()
+            .iter()
+            .any(|it| it.file == *file && is_wanted(it))
+    };
+    let may_install = suite.cases.iter().any(|case| case.setup.is_some());
+    let (mut working, mut wanting) = (Vec::new(), Vec::new());
+    for (tool, files) in tools::named_by(artifacts) {
+        match start(sandbox, &tool) {
+            Ok(()) => working.push(tool),
+            Err(error) if !may_install && files.iter().any(is_certain) => {
+                let files = Vec::from_iter(files).join(", ");
+                checks.note(
+                    &format!("tool {tool}"),
+                    Err(error.context(format!("named in {files}"))),
+                );
+            }
+            Err(_) => wanting.push(tool),
+        }
+    }
+    let mut found = format!("{} that the instructions name can start", working.len());
+    if !wanting.is_empty() {
+        found += &format!(
+            "; {} cannot, so if your cases need one, install it or open its folder with `sandbox.read`",
+            wanting.join(", ")
+        );
+    }
+    checks.note("tools", Ok(found));
 }
 
 fn evidence(suite: &Suite, store: &Store, rehash: bool) -> Result<String> {
@@ -161,10 +256,9 @@ fn run_dirs(suite: &Suite, store: &Store, sandbox: &Sandbox) -> Result<String> {
         "there are none; add some with `siftloop case add`"
     );
     let mut ignored = std::collections::BTreeSet::new();
+    let sources = Sources::default();
     for case in &suite.cases {
-        let source = workspace::is_used_by(case)
-            .then(|| Source::of(suite, case))
-            .transpose()?;
+        let source = sources.of(suite, case)?;
         ignored.extend(source.iter().flat_map(|source| source.ignored.clone()));
         CaseSetup::new(suite, store, sandbox, case, source.as_ref())?.dir()?;
     }
@@ -181,6 +275,7 @@ fn run_dirs(suite: &Suite, store: &Store, sandbox: &Sandbox) -> Result<String> {
 fn preflight(suite: &Suite, sandbox: &Sandbox) -> Result<Option<String>> {
     let (config, dir) = (&suite.config, RunDir::new(sandbox)?);
     dir.add_caches()?;
+    crate::staging::Laid::new(&dir, &suite.artifacts, suite.layout.scope())?;
     let calls = &ModelCalls::new(&Gateway::new(config), &config.agent, &sandbox.secrets, 0.0);
     // Every call is then refused, so this is free.
     calls.finish(&trace::Trace::default(), false)?;
@@ -198,7 +293,7 @@ fn preflight(suite: &Suite, sandbox: &Sandbox) -> Result<Option<String>> {
 }
 
 /// Starts a tool as a run would. Without a sandbox it is only looked for.
-fn start(sandbox: &Sandbox, tool: &str) -> Result<String> {
+fn start(sandbox: &Sandbox, tool: &str) -> Result<()> {
     let trial = if sandbox.is_on() {
         r#"[ "$(type -t "$0")" != file ] || "$0" --version 2>&1"#
     } else {
@@ -215,12 +310,7 @@ fn start(sandbox: &Sandbox, tool: &str) -> Result<String> {
     let said = String::from_utf8_lossy(&output.stdout);
     // Many tools know no `--version`, and saying so is proof enough that they start.
     if !matches!(output.code, Some(126 | 127)) && !said.contains("ModuleNotFoundError") {
-        return Ok(if sandbox.is_on() {
-            "starts"
-        } else {
-            "is installed"
-        }
-        .to_owned());
+        return Ok(());
     }
     let said = said.lines().last().unwrap_or("not found");
     match on_path(tool) {

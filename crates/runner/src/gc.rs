@@ -36,7 +36,7 @@ fn outdated_workspaces(suite: &Suite, store: &Store) -> Result<Vec<PathBuf>> {
         .iter()
         .filter(|case| workspace::is_used_by(case));
     let wanted: HashSet<_> = cases
-        .map(|case| Ok(Source::of(suite, case)?.digest))
+        .map(|case| Ok(Source::of(suite, case)?.stored))
         .collect::<Result<_>>()?;
     let outdated = store
         .ids(workspace::SHELF)?

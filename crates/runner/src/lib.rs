@@ -24,6 +24,7 @@ mod produced;
 mod runner;
 mod sandbox;
 mod scratch;
+mod staging;
 mod tool_server;
 mod tools;
 mod workspace;

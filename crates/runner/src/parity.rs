@@ -15,7 +15,7 @@ use crate::harness;
 use crate::model::{Account, Secrets};
 use crate::observed::{self, Observed};
 use crate::sandbox::named_files;
-use crate::workspace::{self, Source};
+use crate::workspace::{Source, Sources};
 
 const SHELF: &str = "agents";
 
@@ -45,6 +45,12 @@ impl Identity {
         harness::of(spec, suite)?.identify(spec, suite, &mut identity);
         if spec.traits.is_built_in {
             return Ok(identity);
+        }
+        if !matches!(
+            suite.layout.scope(),
+            suite::Scope::Personal | suite::Scope::Skill
+        ) {
+            identity.add("where the instructions load", suite.layout.scope());
         }
         let commands = std::mem::take(&mut identity.commands);
         // Paths are taken relative to the suite, so that it can be moved or cloned.
@@ -250,15 +256,13 @@ pub(crate) struct Basis {
 }
 
 impl Basis {
-    pub fn of(suite: &Suite, store: &Store, case: &Case) -> Result<Self> {
+    pub fn of(suite: &Suite, store: &Store, case: &Case, sources: &Sources) -> Result<Self> {
         let evidence = case
             .evidence
             .as_deref()
             .map(|path| store.evidence_digest(path))
             .transpose()?;
-        let source = workspace::is_used_by(case)
-            .then(|| Source::of(suite, case))
-            .transpose()?;
+        let source = sources.of(suite, case)?;
         let limits = suite.limits_of(case);
         let task = (
             source.as_ref().map(|source| source.digest),
@@ -266,6 +270,11 @@ impl Basis {
             &case.tests,
         );
         let digest = Digest::of_json(&(&case.id, case.full_prompt(), evidence, limits, task));
+        // Runs that were stored before a workspace's own instructions loaded are of another agent.
+        let digest = match suite.config.agent.traits.reads.and(case.workspace.as_ref()) {
+            Some(_) => Digest::of_json(&(digest, "with the workspace's instructions")),
+            None => digest,
+        };
         Ok(Self {
             task: Digest::of_json(&(&case.prompt, evidence, task.0)),
             digest,
@@ -284,7 +293,7 @@ pub(crate) fn breach(trace: &Trace) -> Option<String> {
     let servers = &trace.init.as_ref()?.mcp_servers;
     let dead = servers.iter().find(|server| server.status != "connected")?;
     Some(format!(
-        "the MCP server `{}` is not connected ({}); `siftloop doctor` tries it",
+        "the MCP server `{}` is not connected ({}); install it, name its host in `sandbox.endpoints`, or name the file that declares it in `leave_out`",
         dead.name, dead.status
     ))
 }

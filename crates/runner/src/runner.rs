@@ -16,6 +16,7 @@ use crate::ending::{Ending, describe};
 use crate::model::{ModelCalls, Throttle};
 use crate::parity::{self, Basis, Identity};
 use crate::sandbox::{RunDir, Sandbox};
+use crate::staging::Laid;
 use crate::{
     Agent, Cancel, Executor, ExecutorFactory, Gateway, Job, Local, ToolServer, harness, produced,
     tools, workspace,
@@ -32,6 +33,7 @@ struct Shared {
     agent: Digest,
     /// By the case's index. Evidence is hashed only for the cases that are asked for.
     bases: Vec<OnceLock<Basis>>,
+    sources: workspace::Sources,
     prepared: OnceLock<Prepared>,
     gateway: Gateway,
 }
@@ -63,6 +65,7 @@ impl Runner {
             agent: identity.digest(),
             identity,
             bases: suite.cases.iter().map(|_| OnceLock::new()).collect(),
+            sources: workspace::Sources::default(),
             prepared: OnceLock::new(),
             gateway,
         })))
@@ -109,7 +112,7 @@ impl Runner {
         if let Some(basis) = known.get() {
             return Ok((case, basis));
         }
-        let basis = Basis::of(&self.0.suite, &self.0.store, case)?;
+        let basis = Basis::of(&self.0.suite, &self.0.store, case, &self.0.sources)?;
         Ok((case, known.get_or_init(|| basis)))
     }
 
@@ -302,6 +305,15 @@ impl Runner {
             .transpose()?;
         let dir = setup.as_ref().map(CaseSetup::dir).transpose()?;
 
+        let laid = dir
+            .as_ref()
+            .map(|dir| Laid::new(dir, &job.artifacts, suite.layout.scope()))
+            .transpose()?;
+        let artifacts = match suite.config.agent.traits.reads {
+            Some(_) => job.artifacts.clone(),
+            None => job.artifacts.flat(),
+        };
+
         let limits = RunLimits::from(suite.limits_of(case));
         let secrets = sandbox
             .as_ref()
@@ -313,7 +325,7 @@ impl Runner {
             agent.run(&Task {
                 case,
                 prompt: &case.full_prompt(),
-                artifacts: &job.artifacts,
+                artifacts: &artifacts,
                 seed,
                 limits,
                 cancel,
@@ -325,7 +337,9 @@ impl Runner {
         run.usage += usage;
         run.trace = store.put_blob(&attempt.output)?;
         run.report.clone_from(&trace.report);
-        run.skills_loaded = trace.is_stream.then(|| trace.skills_loaded.clone());
+        run.skills_loaded = trace
+            .is_stream
+            .then(|| trace.invoked(&job.artifacts, &case.prompt));
 
         let mut ending = Ending::of(&attempt, &trace);
         if ending.status == Status::Failed {
@@ -349,6 +363,9 @@ impl Runner {
             identity.require_same_models(store, &trace, calls.models())?;
             // A full disk makes any tool fail.
             setup.sandbox.scratch.require_headroom()?;
+            let base = setup.base.as_ref().map(workspace::Base::work);
+            laid.iter()
+                .try_for_each(|laid| laid.lift(&dir, base.as_deref()))?;
             ending = self.gather(setup, dir, ending, run)?;
         }
         Ok((ending, trace))
@@ -373,6 +390,11 @@ impl Runner {
             return Ok(ending);
         };
         let patch = base.diff(&mut dir, case)?;
+        let commits = case
+            .check
+            .as_ref()
+            .map(|_| base.commits(&dir))
+            .transpose()?;
         drop(dir);
         if !patch.succeeded() {
             return Ok(Ending::incomplete(
@@ -386,7 +408,12 @@ impl Runner {
             .as_ref()
             .filter(|_| ending.status == Status::Completed)
         {
-            run.check = Some(setup.check(script, &patch.stdout, &run.report)?);
+            run.check = Some(setup.check_with(
+                script,
+                &patch.stdout,
+                &commits.unwrap_or_default(),
+                &run.report,
+            )?);
         }
         Ok(ending)
     }

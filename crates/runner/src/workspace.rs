@@ -2,10 +2,14 @@
 //!
 //! git only ever touches an agent's files inside the sandbox, and with our own copy of the history.
 
-use std::collections::HashSet;
+mod base;
+mod sieve;
+
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 use suite::git;
 
@@ -18,6 +22,8 @@ use crate::ending::describe;
 use crate::process::{Cancel, Output, Watch};
 use crate::sandbox::{HOME, Launch, Network, Program, RunDir, Sandbox, WORK};
 use crate::scratch::{self, Folder};
+pub(crate) use base::{Base, restore_commits};
+use sieve::Sieve;
 
 pub(crate) const SHELF: &str = "workspaces";
 const HISTORY: &str = "history";
@@ -29,14 +35,6 @@ const IGNORED: &str = "__pycache__ .pytest_cache .venv /venv node_modules";
 const COMMIT: &str =
     "git -c gc.auto=0 -c maintenance.auto=false commit -q --allow-empty -m 'The task starts here'";
 
-const DIFF: &str = r#"set -e
-own=$(mktemp -d)
-export GIT_DIR="$HISTORY" GIT_WORK_TREE=. GIT_INDEX_FILE="$own/index" GIT_OBJECT_DIRECTORY="$own"
-export GIT_ALTERNATE_OBJECT_DIRECTORIES="$HISTORY/objects" HOME="$own"
-git read-tree HEAD
-git add -A --ignore-errors -- . "$@" || true
-git diff --cached --binary --no-renames HEAD"#;
-
 pub(crate) fn is_used_by(case: &Case) -> bool {
     case.workspace.is_some() || case.setup.is_some() || case.check.is_some()
 }
@@ -46,14 +44,46 @@ pub(crate) fn is_used_by(case: &Case) -> bool {
 pub(crate) struct Source {
     /// Of the files and of the `setup`.
     pub digest: Digest,
+    /// The name under which it is stored once it is prepared.
+    pub stored: Digest,
+    sieve: Sieve,
     /// A repository's tree, fixed when the fingerprint was taken.
     tree: Option<String>,
     /// The files and folders that are left out because git ignores them.
     pub ignored: Vec<String>,
 }
 
+/// The sources of a suite's cases. Many cases start from the same files, which are read once.
+#[derive(Default)]
+pub(crate) struct Sources(Mutex<HashMap<Digest, Source>>);
+
+impl Sources {
+    /// None for a case that has no workspace.
+    pub fn of(&self, suite: &Suite, case: &Case) -> Result<Option<Source>> {
+        if !is_used_by(case) {
+            return Ok(None);
+        }
+        let name = Digest::of_json(&(&case.workspace, &case.include, &case.setup));
+        let mut known = crate::lock(&self.0);
+        if let Some(source) = known.get(&name) {
+            return Ok(Some(source.clone()));
+        }
+        Ok(Some(
+            known
+                .entry(name)
+                .or_insert(Source::of(suite, case)?)
+                .clone(),
+        ))
+    }
+}
+
 impl Source {
     pub fn of(suite: &Suite, case: &Case) -> Result<Self> {
+        let sieve = case
+            .workspace
+            .as_ref()
+            .map(|it| Sieve::of(suite, it))
+            .unwrap_or_default();
         let (mut files, mut tree, mut ignored) = (Vec::new(), None, Vec::new());
         match &case.workspace {
             Some(Workspace::Folder(folder)) => {
@@ -62,8 +92,9 @@ impl Source {
                     "the workspace of case `{}` is a file; name a folder",
                     case.id
                 );
-                for (entry, name) in public_entries(suite, case, folder, &mut ignored)? {
+                for (entry, name) in public_entries(&sieve, case, folder, &mut ignored)? {
                     let content = match entry.file_type() {
+                        _ if sieve.is_replaced(&name) => Vec::new(),
                         kind if kind.is_symlink() => fs_err::read_link(entry.path())?
                             .into_os_string()
                             .into_encoded_bytes(),
@@ -97,33 +128,33 @@ impl Source {
             }
             None => {}
         }
+        let digest = Digest::of_json(&(files, &tree, &case.setup));
         Ok(Self {
-            digest: Digest::of_json(&(files, &tree, &case.setup)),
+            digest,
+            stored: Digest::of_json(&(digest, &sieve)),
+            sieve,
             tree,
             ignored,
         })
     }
 
     /// The prepared workspace, which is made the first time that it is asked for.
-    pub fn prepare(
-        &self,
-        suite: &Suite,
-        store: &Store,
-        sandbox: &Sandbox,
-        case: &Case,
-    ) -> Result<Base> {
+    pub fn prepare(&self, store: &Store, sandbox: &Sandbox, case: &Case) -> Result<Base> {
         let shelf = store.root().join(SHELF);
-        let base = Base(shelf.join(self.digest.to_string()));
+        let base = Base {
+            folder: shelf.join(self.stored.to_string()),
+            may_overlay: case.evidence.is_none(),
+        };
         fs_err::create_dir_all(&shelf)?;
-        let turn = std::fs::File::create(base.0.with_extension("lock"))?;
+        let turn = std::fs::File::create(base.folder.with_extension("lock"))?;
         turn.lock()?;
-        if base.0.is_dir() {
+        if base.folder.is_dir() {
             return Ok(base);
         }
         let mut dir = RunDir::new(sandbox)?;
         dir.bring_programs(case.setup.as_deref().unwrap_or_default());
         dir.add_caches()?;
-        self.fill(suite, case, &dir)?;
+        self.fill(case, &dir)?;
         // A repository's files are all tracked, whatever it ignores.
         let force = if self.tree.is_some() { "-f" } else { "" };
         let start = format!(
@@ -154,11 +185,12 @@ impl Source {
         for part in [WORK, HOME] {
             scratch::copy(&dir.host(part), &partial.path().join(part))?;
         }
-        fs_err::rename(partial.path(), &base.0)?;
+        base::share(partial.path(), &shelf)?;
+        fs_err::rename(partial.path(), &base.folder)?;
         Ok(base)
     }
 
-    fn fill(&self, suite: &Suite, case: &Case, dir: &RunDir) -> Result<()> {
+    fn fill(&self, case: &Case, dir: &RunDir) -> Result<()> {
         let work = dir.host(WORK);
         match (&case.workspace, &self.tree) {
             (Some(Workspace::Repository { repo, .. }), Some(tree)) => {
@@ -172,16 +204,22 @@ impl Source {
                         .env("GIT_WORK_TREE", &work),
                 )
                 .with_context(|| format!("cannot check out the workspace of case `{}`", case.id))?;
-                let repo = real(repo);
-                for secret in left_out(suite, &repo) {
-                    let copy = real(&work.join(secret.strip_prefix(&repo)?));
-                    if copy.starts_with(&work) && copy.exists() {
-                        scratch::remove(&copy)?;
-                    }
-                }
+                let mut dropped = Vec::new();
+                let is_kept = |entry: &DirEntry| {
+                    let name = entry.path().strip_prefix(&work).unwrap_or(entry.path());
+                    let drops = self.sieve.drops(name, entry.path_is_symlink());
+                    dropped.extend(drops.then(|| entry.path().to_owned()));
+                    !drops
+                };
+                WalkDir::new(&work)
+                    .min_depth(1)
+                    .into_iter()
+                    .filter_entry(is_kept)
+                    .for_each(drop);
+                dropped.iter().try_for_each(|path| scratch::remove(path))?;
             }
             (Some(Workspace::Folder(folder)), _) => {
-                for (entry, name) in public_entries(suite, case, folder, &mut Vec::new())? {
+                for (entry, name) in public_entries(&self.sieve, case, folder, &mut Vec::new())? {
                     let (kind, target) = (entry.file_type(), work.join(name));
                     if kind.is_dir() {
                         fs_err::create_dir(target)?;
@@ -208,33 +246,24 @@ fn git(repo: &Path, arguments: &[&str]) -> duct::Expression {
         .env_remove("GIT_DIR")
 }
 
-/// A suite often lies in the repository that it tests. Its secrets and instructions stay behind.
-fn left_out(suite: &Suite, folder: &Path) -> HashSet<PathBuf> {
-    let unshared = suite.unshared_paths();
-    let from_here = &unshared[unshared.partition_point(|path| **path < *folder)..];
-    let inside = from_here.iter().take_while(|path| path.starts_with(folder));
-    let instructions = suite.artifacts.editable();
-    let instructions = instructions.map(|path| real(&suite.layout.locate(path)));
-    let all = inside.cloned().chain(instructions);
-    all.filter(|path| path.starts_with(folder) && path != folder)
-        .collect()
-}
-
 /// What a run gets of a folder. An ignored file often holds a secret, as `.env` does.
 fn public_entries(
-    suite: &Suite,
+    sieve: &Sieve,
     case: &Case,
     folder: &Path,
     ignored: &mut Vec<String>,
 ) -> Result<Vec<(DirEntry, PathBuf)>> {
     let folder = real(folder);
-    let secrets = left_out(suite, &folder);
+
     let wanted = crate::ignored::wanted(&folder, &case.include)?;
     let is_public = |entry: &DirEntry| {
         let path = entry.path();
         if entry.file_name() == ".git"
             || entry.file_name() == "__pycache__"
-            || secrets.contains(path)
+            || sieve.drops(
+                path.strip_prefix(&folder).unwrap_or(path),
+                entry.path_is_symlink(),
+            )
         {
             return false;
         }
@@ -283,35 +312,6 @@ fn script(dir: &RunDir, text: &str, arguments: Vec<String>, stdin: &[u8]) -> Res
         stdin,
         ..Launch::new(&program, Watch::new(STEP_TIME, &Cancel::default()))
     })
-}
-
-/// A prepared workspace in the store.
-pub(crate) struct Base(PathBuf);
-
-impl Base {
-    pub fn work(&self) -> PathBuf {
-        self.0.join(WORK)
-    }
-
-    pub fn copy_to(&self, dir: &RunDir) -> Result<()> {
-        [WORK, HOME]
-            .into_iter()
-            .try_for_each(|part| scratch::copy(&self.0.join(part), &dir.host(part)))
-    }
-
-    /// What the agent changed, as a patch on standard output. Ignored files are no part of it.
-    pub fn diff(&self, dir: &mut RunDir, case: &Case) -> Result<Output> {
-        dir.lend(&self.work().join(".git"), HISTORY)?;
-        script(
-            dir,
-            DIFF,
-            case.evidence
-                .iter()
-                .map(|_| ":!evidence".to_owned())
-                .collect(),
-            &[],
-        )
-    }
 }
 
 /// Applies a patch, except to the files that the globs name: those stay as the task began.

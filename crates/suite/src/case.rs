@@ -111,6 +111,15 @@ pub struct CaseLine {
     pub reference: Option<PathBuf>,
 }
 
+impl Workspace {
+    /// The folder or the repository.
+    pub fn path(&self) -> &std::path::Path {
+        match self {
+            Self::Folder(path) | Self::Repository { repo: path, .. } => path,
+        }
+    }
+}
+
 impl CaseLine {
     /// The limit on a whole cases file.
     pub const MAX_FILE_BYTES: u64 = 256 * crate::text::MIB;

@@ -18,8 +18,16 @@ pub struct Config {
     /// The version of the suite format.
     #[serde(default = "Config::format")]
     pub version: u32,
-    /// The instructions to improve: a folder with CLAUDE.md and skills, or one skill's folder.
+    /// The instructions to improve, read where they lie: a project, a plugin, a skill or one prompt file.
     pub artifacts: PathBuf,
+    /// Globs of the files that a loop may edit; by default all the Markdown that the agent loads.
+    pub edit: Option<Vec<String>>,
+    /// Files and folders that no run gets, with the instructions or in a workspace.
+    #[serde(default)]
+    pub leave_out: Vec<PathBuf>,
+    /// When a proven result goes into your files.
+    #[serde(default)]
+    pub apply: Apply,
     /// The cases, one JSON object a line.
     pub cases: PathBuf,
     /// The folder of answer keys, each `<case id>.json` or `.yaml`.
@@ -128,6 +136,17 @@ impl Config {
             .as_ref()
             .or((!self.agent.traits.is_program).then_some(&self.agent))
     }
+}
+
+/// When a proven result goes into the user's files.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Apply {
+    /// As soon as it is proven.
+    #[default]
+    Auto,
+    /// Only on `siftloop apply`.
+    Ask,
 }
 
 /// An agent, a rewriter or a judge.

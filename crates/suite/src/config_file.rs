@@ -8,6 +8,8 @@ use crate::paths::anchor;
 use crate::{Config, InputError, Layout, Registry, text};
 
 const MAX_BYTES: u64 = text::MIB;
+const NAME_INSTRUCTIONS: &str =
+    "name a project with AGENTS.md or CLAUDE.md, a plugin, a skill's folder, or one prompt file";
 
 /// The config, with its file's absolute path. `file` may also name its folder.
 pub(crate) fn read(file: &Path, registry: &Registry) -> Result<(PathBuf, Config)> {
@@ -33,12 +35,12 @@ pub(crate) fn read(file: &Path, registry: &Registry) -> Result<(PathBuf, Config)
         .err()
         .map(|(role, cause)| (role, cause, "correct the `kind`"));
     if let Some((field, cause, remedy)) = unknown.or_else(|| config_fault(&config)) {
-        let line = source
-            .lines()
-            .position(|line| line.trim_start().starts_with(field))
-            .unwrap_or(0)
-            + 1;
-        bail!(InputError::new(&file, line, cause, remedy));
+        bail!(InputError::new(
+            &file,
+            line_of(&source, field),
+            cause,
+            remedy
+        ));
     }
     Ok((file, config))
 }
@@ -55,6 +57,7 @@ pub(crate) fn anchor_paths(config: &mut Config, base: &Path) {
         .scratch
         .iter_mut()
         .chain(&mut config.live)
+        .chain(&mut config.leave_out)
         .chain(&mut config.sandbox.read)
         .chain(&mut config.sandbox.cache);
     named
@@ -121,14 +124,29 @@ fn config_fault(config: &Config) -> Option<(&'static str, String, &'static str)>
             "correct the path, which is relative to this file",
         ));
     }
-    let cause = match Layout::of(&config.artifacts) {
-        Ok(layout) if !layout.is_empty() => return None,
-        Ok(_) => format!("{} holds no instructions", config.artifacts.display()),
-        Err(error) => format!("{error:#}"),
-    };
-    Some((
-        "artifacts",
+    if let Some(Err(error)) = config.edit.as_deref().map(crate::reads::globs) {
+        return Some(("edit:", format!("{error:#}"), "correct the pattern"));
+    }
+    let cause = format!("{:#}", Layout::of(&config.artifacts).err()?);
+    Some(("artifacts", cause, NAME_INSTRUCTIONS))
+}
+
+/// The error for a suite whose `artifacts` hold nothing that an agent loads.
+pub(crate) fn no_instructions(file: &Path, config: &Config) -> InputError {
+    let source = text::read_exact(file, MAX_BYTES).unwrap_or_default();
+    let cause = format!("{} holds no instructions", config.artifacts.display());
+    InputError::new(
+        file,
+        line_of(&source, "artifacts"),
         cause,
-        "name a folder with CLAUDE.md or skills/NAME/SKILL.md, or one skill's folder",
-    ))
+        NAME_INSTRUCTIONS,
+    )
+}
+
+fn line_of(source: &str, field: &str) -> usize {
+    let mut lines = source.lines();
+    lines
+        .position(|line| line.trim_start().starts_with(field))
+        .unwrap_or(0)
+        + 1
 }

@@ -16,6 +16,8 @@ pub struct Kind {
     pub is_program: bool,
     /// It reads the files that `@` names in its instructions.
     pub follows_imports: bool,
+    /// Where it looks for instructions; none if it is handed them all.
+    pub reads: Option<&'static crate::Reads>,
     /// The service that it calls unless the suite names another.
     pub provider: Option<&'static Provider>,
     /// A sentence that goes with each of its results.
@@ -51,6 +53,7 @@ impl Kind {
             is_built_in: false,
             is_program: false,
             follows_imports: true,
+            reads: None,
             provider: None,
             note: None,
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use serde_json::{Map, Value};
 
 /// The lines between which a file holds its report contract. No rewriter may edit there.
@@ -71,6 +71,35 @@ pub fn description(text: &str) -> Option<String> {
     let fields = front_matter_fields(text).ok()??;
     let description = fields.get("description")?.as_str()?.trim();
     (!description.is_empty()).then(|| description.to_owned())
+}
+
+/// The text outside code, where alone Claude Code follows an import.
+pub fn prose(text: &str) -> String {
+    let mut prose = String::new();
+    let mut in_code = false;
+    for event in TextMergeStream::new(Parser::new(text)) {
+        match event {
+            Event::Start(Tag::CodeBlock(_)) => in_code = true,
+            Event::End(TagEnd::CodeBlock) => in_code = false,
+            Event::Text(words) | Event::Html(words) if !in_code => prose.extend([&*words, "\n"]),
+            _ => {}
+        }
+    }
+    prose
+}
+
+/// The paths that follow an `@`. A sentence may go on after one, so closing punctuation is dropped.
+pub fn imports(text: &str) -> Vec<String> {
+    let prose = prose(text);
+    let words = prose
+        .split_whitespace()
+        .filter_map(|word| word.strip_prefix('@'));
+    let names = words.filter_map(|word| word.split('#').next());
+    let names = names.map(|name| name.trim_end_matches(['.', ',', ';', ':', ')', '!', '?']));
+    names
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
 }
 
 /// Where the contract stands, markers included.

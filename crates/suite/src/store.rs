@@ -289,13 +289,13 @@ impl Store {
         Ok(Some(artifacts))
     }
 
-    /// Stores the artifacts, and gives a folder that holds them, laid out like `SIFTLOOP_ARTIFACTS`.
+    /// Stores the artifacts, and gives a folder that holds them.
     pub fn folder(&self, artifacts: &Artifacts) -> Result<PathBuf> {
         self.put_artifacts(artifacts)?;
         let shelf = self.root.join("candidates");
         let folder = shelf.join(artifacts.digest().short());
         if folder.is_dir() {
-            if Artifacts::read(&folder)? == *artifacts {
+            if artifacts.is_all_of(&folder) {
                 return Ok(folder);
             }
             // People are shown this folder, so an edit in it is put aside, not lost.

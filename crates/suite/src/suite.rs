@@ -23,6 +23,10 @@ pub struct Suite {
     pub layout: Layout,
     /// The working artifacts, as they were when the suite was read.
     pub artifacts: Artifacts,
+    /// What lies among them and reaches no run.
+    pub left_out: Vec<crate::LeftOut>,
+    /// The answers that skills keep for their own tests.
+    pub answers: Vec<PathBuf>,
     /// The lock on disk, which may no longer match the cases.
     pub lock: Option<Lock>,
     /// What was put right while the suite was read.
@@ -43,10 +47,12 @@ impl Suite {
             &file.with_file_name(Store::FOLDER),
         )?;
         split::assign(&config.cases, &mut cases, lock.as_ref(), registry)?;
-        Ok(Self {
-            warnings,
-            ..Self::assemble(file, config, cases, lock, registry)?
-        })
+        let mut suite = Self::assemble(file, config, cases, lock, registry)?;
+        if suite.artifacts.components().is_empty() {
+            anyhow::bail!(config_file::no_instructions(&suite.file, &suite.config));
+        }
+        suite.warnings = warnings;
+        Ok(suite)
     }
 
     /// For a machine that only runs the agent: no keys, and only the cases whose files it has.
@@ -88,13 +94,19 @@ impl Suite {
             cases,
             layout,
             artifacts: Artifacts::default(),
+            left_out: Vec::new(),
+            answers: Vec::new(),
             lock,
             warnings: Vec::new(),
             registry: registry.clone(),
             by_id,
             unshared: OnceLock::new(),
         };
-        suite.artifacts = suite.read_artifacts()?;
+        let found = suite
+            .layout
+            .find(suite.unshared_paths(), &suite.workspaces())?;
+        (suite.artifacts, suite.left_out, suite.answers) =
+            (found.artifacts, found.left_out, found.answers);
         Ok(suite)
     }
 
@@ -105,7 +117,18 @@ impl Suite {
 
     /// The working artifacts as they are on disk now.
     pub fn read_artifacts(&self) -> Result<Artifacts> {
-        Layout::of(&self.config.artifacts)?.read(self.unshared_paths())
+        Ok(self
+            .layout
+            .find(self.unshared_paths(), &self.workspaces())?
+            .artifacts)
+    }
+
+    /// The cases' workspaces, with their links resolved. One that lies inside the project is a
+    /// fixture, whose instructions are not the project's.
+    pub(crate) fn workspaces(&self) -> Vec<PathBuf> {
+        let workspaces = self.cases.iter().filter_map(|case| case.workspace.as_ref());
+        let folders = std::collections::BTreeSet::from_iter(workspaces.map(crate::Workspace::path));
+        folders.into_iter().map(paths::real).collect()
     }
 
     /// What is never copied along with instructions or a workspace: the private paths and all
@@ -133,6 +156,7 @@ impl Suite {
             self.lock_path(),
             self.store_path(),
         ];
+        paths.extend(config.leave_out.iter().cloned());
         paths.extend(self.cases.iter().filter_map(|case| case.reference.clone()));
         // A forged suite's manifest hints at the verdicts. A skill's own file of that name does not.
         let manifest = config.cases.with_file_name("manifest.json");

@@ -4,18 +4,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{Artifacts, Layout, Suite, git, paths};
+use crate::{Artifacts, Scope, Suite, git, paths};
 
 /// The instructions in a folder if there is one of that name, and otherwise at that revision.
 pub fn read(suite: &Suite, name: &str) -> Result<Artifacts> {
     let folder = Path::new(name);
-    if !folder.is_dir() {
+    let is_prompt = folder.is_file() && suite.layout.scope() == Scope::Prompt;
+    if !folder.is_dir() && !is_prompt {
         return at_revision(suite, name);
     }
     let artifacts = in_folder(suite, folder)?;
     ensure!(
         !artifacts.files().is_empty(),
-        "{name} holds no CLAUDE.md and no skill; name a folder that is laid out like {}",
+        "{name} holds no instructions; name a folder that is laid out like {}",
         suite.layout.root().display()
     );
     Ok(artifacts)
@@ -63,19 +64,27 @@ fn at_revision(suite: &Suite, revision: &str) -> Result<Artifacts> {
 
 /// Reads `folder`, leaving out whatever is private both under `original` and in its `copy`.
 fn read_copy(suite: &Suite, folder: &Path, original: &Path, copy: &Path) -> Result<Artifacts> {
-    let own = suite.unshared_paths();
     let twin = |path: &PathBuf| Some(paths::real(&copy.join(path.strip_prefix(original).ok()?)));
-    let private: Vec<_> = own.iter().filter_map(twin).chain(own.to_vec()).collect();
-    let artifacts = Layout::of(folder)?.read(&private)?;
+    let with_twins =
+        |own: &[PathBuf]| Vec::from_iter(own.iter().filter_map(twin).chain(own.to_vec()));
+    let (private, foreign) = (
+        with_twins(suite.unshared_paths()),
+        with_twins(&suite.workspaces()),
+    );
+    let artifacts = suite
+        .layout
+        .copy_at(folder)?
+        .find(&private, &foreign)?
+        .artifacts;
 
-    // A lone skill is named after its folder, and the copy's folder may have any name.
-    let own: Vec<&str> = suite.artifacts.skills().collect();
-    let ([own], true) = (&own[..], folder.join("SKILL.md").is_file()) else {
+    // A prompt is named after its file, and the copy's may have any name.
+    let (Scope::Prompt, Some(name)) = (suite.layout.scope(), suite.artifacts.files().keys().next())
+    else {
         return Ok(artifacts);
     };
-    let renamed = artifacts.files().iter().map(|(path, file)| {
-        let inner = path.splitn(3, '/').last().unwrap_or(path);
-        (format!("skills/{own}/{inner}"), file.clone())
-    });
-    Ok(renamed.collect::<std::collections::BTreeMap<_, _>>().into())
+    let renamed = artifacts
+        .files()
+        .values()
+        .map(|file| (name.clone(), file.clone()));
+    Ok(std::collections::BTreeMap::from_iter(renamed).into())
 }

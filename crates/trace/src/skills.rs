@@ -53,6 +53,37 @@ pub fn attribute(trace: &mut Trace) {
     }
 }
 
+impl Trace {
+    /// The skills, commands and subagents that the run used, under the names that `artifacts` has for
+    /// them. A prompt that invokes one, and a subagent that preloads one, leave no sign of their own.
+    pub fn invoked(&self, artifacts: &suite::Artifacts, prompt: &str) -> Vec<String> {
+        let mut names = Vec::from_iter(artifacts.invoked_by(prompt).map(str::to_owned));
+        names.extend(self.skills_loaded.iter().cloned());
+        let subagents = self
+            .tool_calls
+            .iter()
+            .filter_map(|call| call.argument("subagent_type"));
+        for name in subagents.filter_map(|name| artifacts.named(name)) {
+            let preloaded = artifacts.field(&artifacts.listed()[name].file, "skills");
+            let preloaded = preloaded.unwrap_or_default().to_string();
+            let words = preloaded.split(|c: char| c.is_whitespace() || "[]\",".contains(c));
+            names.extend(
+                words
+                    .filter_map(|it| artifacts.named(it))
+                    .chain([name])
+                    .map(str::to_owned),
+            );
+        }
+        let mut seen = HashSet::new();
+        let own = names
+            .iter()
+            .map(|name| artifacts.named(name).unwrap_or(name));
+        own.filter(|name| seen.insert(*name))
+            .map(str::to_owned)
+            .collect()
+    }
+}
+
 /// The skills whose instructions this call put before the model.
 fn loads(call: &ToolCall) -> Vec<String> {
     if call.is_error {

@@ -1,4 +1,5 @@
-//! The `claude` agent: the real Claude Code CLI, headless, seeing the arm's instructions and no others.
+//! The `claude` agent: the real Claude Code CLI, headless, with the arm's instructions in the roles
+//! that they have for the user, and nothing from the user's home.
 
 use super::{Agent, Harness};
 use crate::parity::{self, Identity, server_command};
@@ -11,19 +12,47 @@ use anyhow::{Context, Result, bail, ensure};
 
 use serde_json::{Value, json};
 use suite::prices::family;
-use suite::{AgentSpec, Artifacts, Kind, Provider, Status, Suite};
+use suite::{AgentSpec, Artifacts, Kind, Provider, Reads, Role, Scope, Status, Suite};
 use trace::Trace;
 
 use crate::agent::{Attempt, Interruption, Question, RunLimits, Task};
 use crate::ending::describe;
 use crate::model::{Account, Forwarder, ModelCalls};
 use crate::process::{Cancel, Cut, Output};
-use crate::sandbox::{HOME, Launch, Network, Program, RunDir, on_path};
+use crate::sandbox::{HOME, Launch, Locator, MODEL_URL, Network, Program, RunDir, WORK, on_path};
 
 /// Several of the switches below are undocumented, so the tests hold them to this version.
 const TESTED_VERSION: &str = "2.1.358";
 
 const FLAGS: &str = "-p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --permission-mode default";
+
+/// The part of those that keeps the working folder's instructions out, and what lets them in.
+const HOME_ALONE: &str = "--setting-sources user --strict-mcp-config";
+const WITH_PROJECT: &str = "--setting-sources user,project,local";
+
+/// A project's settings could send the calls elsewhere with these, so ours empty them.
+const REROUTING: [&str; 10] = [
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_UNIX_SOCKET",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_GATEWAY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_VERTEX",
+];
+
+const READS: Reads = Reads {
+    memory: &["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"],
+    fallback: &["AGENTS.md"],
+    nested: true,
+    shelves: &[".claude/"],
+    settings: "",
+    takes_plugins: true,
+    needs_description: false,
+};
 
 /// Each is set to 1. They keep out bundled skills, memory, git history and any other model, skip the
 /// checks that go straight to Anthropic, and have an overload waited out.
@@ -71,6 +100,7 @@ impl Harness for ClaudeCode {
     fn kind(&self) -> Kind {
         Kind {
             provider: Some(&ANTHROPIC),
+            reads: Some(&READS),
             ..Kind::agent("claude")
         }
     }
@@ -106,6 +136,18 @@ struct Claude {
     program: Program,
     servers: BTreeMap<String, Value>,
     version: String,
+    scope: Scope,
+    /// The working instructions have a subagent, so every arm gets the tool that starts one.
+    has_subagents: bool,
+    /// Some case has a workspace, which may have skills of its own.
+    has_workspaces: bool,
+}
+
+/// One start of the CLI.
+struct Start {
+    program: Program,
+    /// It loads the instructions, settings and MCP servers of the working folder.
+    with_project: bool,
 }
 
 fn set_command(server: &mut Value, program: &Program) {
@@ -142,20 +184,45 @@ impl Claude {
             program.paths.extend(local.paths);
             program.search.extend(local.search);
         }
+        super::bring_helpers(&mut program, &suite.artifacts, &Locator::of(suite));
         Ok(Self {
             spec: spec.clone(),
             program,
             servers,
             version,
+            scope: suite.layout.scope(),
+            has_subagents: suite
+                .artifacts
+                .components()
+                .iter()
+                .any(|it| it.role == Role::Subagent),
+            has_workspaces: suite.cases.iter().any(|case| case.workspace.is_some()),
         })
     }
 
     /// Stages the instructions, and gives the command line that offers the tools.
-    fn stage(&self, task: &Task) -> Result<Program> {
+    fn stage(&self, task: &Task) -> Result<Start> {
         let (dir, case, artifacts) = (task.dir()?, task.case, task.artifacts);
         let may_edit = case.format.is_none() || crate::workspace::is_used_by(case);
-        artifacts.write_to(&dir.host(HOME).join(CONFIG))?;
+        let config = dir.host(HOME).join(CONFIG);
+        crate::staging::personal(artifacts, self.scope).write_to(&config)?;
         let mut program = self.program.clone();
+        match (self.scope, artifacts.files().keys().next()) {
+            (Scope::Plugin, Some(_)) => program
+                .argv
+                .extend(["--plugin-dir".into(), dir.stage(artifacts)?.into()]),
+            (Scope::Prompt, Some(name)) => program.argv.extend([
+                "--append-system-prompt-file".into(),
+                dir.stage(artifacts)?.join(name).into(),
+            ]),
+            (Scope::Personal, _) if !config.join(Artifacts::GLOBAL).exists() => {
+                if let Some(text) = super::personal_memory(artifacts, self.scope) {
+                    fs_err::write(config.join(Artifacts::GLOBAL), text)?;
+                }
+            }
+            _ => {}
+        }
+        let has_subagents = self.has_subagents || dir.in_work(".claude/agents").is_some();
         let mut servers = self.servers.clone();
         if let Some(server) = task
             .tool_server
@@ -167,7 +234,8 @@ impl Claude {
         }
         let usual = READING_TOOLS
             .iter()
-            .chain(EDITING_TOOLS.iter().filter(|_| may_edit));
+            .chain(EDITING_TOOLS.iter().filter(|_| may_edit))
+            .chain(has_subagents.then_some(&"Agent"));
         let mut allowed = self
             .spec
             .tools
@@ -181,39 +249,32 @@ impl Claude {
         let offered = offered.join(",");
         allowed.extend(servers.keys().map(|name| format!("mcp__{name}")));
         let servers = json!({"mcpServers": servers}).to_string();
-        Ok(program.with_arguments([
+        let program = program.with_arguments([
             "--tools",
             &offered,
             "--allowedTools",
             &allowed.join(","),
             "--mcp-config",
             &servers,
-        ]))
+        ]);
+        let with_project =
+            matches!(self.scope, Scope::Project | Scope::Plugin) || case.workspace.is_some();
+        Ok(Start {
+            program,
+            with_project,
+        })
     }
 
     fn call(
         &self,
         dir: &RunDir,
-        program: Program,
+        start: Start,
         prompt: &str,
         limits: RunLimits,
         cancel: &Cancel,
         calls: &Arc<ModelCalls>,
     ) -> Result<Attempt> {
-        // The CLI takes a leading slash for a command, and then lists no skills.
-        let lead = if prompt.trim_start().starts_with('/') {
-            "Task: "
-        } else {
-            ""
-        };
-        let output = self.launch(
-            dir,
-            program,
-            &format!("{lead}{prompt}"),
-            limits,
-            cancel,
-            calls,
-        )?;
+        let output = self.launch(dir, start, prompt, limits, cancel, calls)?;
         let trace = trace::parse(&output.stdout);
         let fault = if let stop @ Some(Interruption::OverBudget | Interruption::Overspent) =
             calls.fault(true)
@@ -247,7 +308,7 @@ impl Claude {
     fn launch(
         &self,
         dir: &RunDir,
-        program: Program,
+        start: Start,
         prompt: &str,
         limits: RunLimits,
         cancel: &Cancel,
@@ -274,6 +335,14 @@ impl Claude {
         if let Some(Value::Array(asked)) = asked {
             asked.extend(self.approval_of_edits());
         }
+        let forwarder = Forwarder::new(calls)?;
+        if start.with_project {
+            shut_in(&mut settings, dir, forwarder.as_deref());
+        }
+        let flags = match start.with_project {
+            true => FLAGS.replace(HOME_ALONE, WITH_PROJECT),
+            false => FLAGS.to_owned(),
+        };
         let options = [
             ("--model", model(&self.spec)),
             ("--max-turns", Some(limits.turns.to_string())),
@@ -283,8 +352,9 @@ impl Claude {
             .into_iter()
             .filter_map(|(name, value)| Some([name.to_owned(), value?]))
             .flatten();
-        let program = program
-            .with_arguments(FLAGS.split(' '))
+        let program = start
+            .program
+            .with_arguments(flags.split(' '))
             .with_arguments(options);
 
         // The run's own limits and the forwarder decide how long a tool or an answer may take.
@@ -310,7 +380,7 @@ impl Claude {
             program: &program,
             env,
             stdin: prompt.as_bytes(),
-            network: Network::Agent(Forwarder::new(calls)?),
+            network: Network::Agent(forwarder),
             watch: limits.watch(cancel, calls),
         })
     }
@@ -343,7 +413,7 @@ impl Agent for Claude {
         self.call(
             task.dir()?,
             self.stage(task)?,
-            task.prompt,
+            &prompt_of(task)?,
             task.limits,
             task.cancel,
             task.calls,
@@ -356,8 +426,11 @@ impl Agent for Claude {
                 .with_arguments(["--tools", "", "--system-prompt", ASK_SYSTEM_PROMPT]);
         self.call(
             question.dir,
-            program,
-            question.input,
+            Start {
+                program,
+                with_project: false,
+            },
+            &as_plain_text(question.input),
             question.limits,
             &Cancel::default(),
             question.calls,
@@ -393,18 +466,20 @@ impl Agent for Claude {
             .filter_map(|event| event["context_usage"]["memory_files"].as_array().cloned())
             .flatten()
             .collect();
-        let own = dir.inside(HOME);
-        let mut paths = memory.iter().filter_map(|file| file["path"].as_str());
-        if let Some(foreign) = paths.find(|path| !std::path::Path::new(path).starts_with(&own)) {
-            bail!(
-                "Claude Code also loads {foreign}, in every arm; move its text into {}",
-                Artifacts::GLOBAL
-            );
+        let own = [dir.inside(WORK), dir.inside(HOME).join(CONFIG)];
+        let mut names = Vec::new();
+        for path in memory.iter().filter_map(|file| file["path"].as_str()) {
+            let inner = own
+                .iter()
+                .find_map(|it| std::path::Path::new(path).strip_prefix(it).ok());
+            let inner = inner.with_context(|| format!("Claude Code also loads {path}, in every arm; move its text into the instructions"))?;
+            names.push(inner.display().to_string());
         }
         Ok(Some(format!(
-            "{} loads {} memory file(s), {} skill(s) and {} MCP server(s)",
+            "{} starts with {} memory file(s) [{}], {} skill(s) and {} MCP server(s)",
             init.model,
-            memory.len(),
+            names.len(),
+            names.join(", "),
             init.skills.len(),
             init.mcp_servers.len()
         )))
@@ -421,7 +496,7 @@ impl Agent for Claude {
         if let Some(skill) = init
             .skills
             .iter()
-            .find(|skill| !artifacts.skills().any(|ours| ours == *skill))
+            .find(|skill| !self.has_workspaces && artifacts.named(skill).is_none())
         {
             return Some(format!(
                 "the skill `{skill}` was offered, and it is not among the instructions under test"
@@ -445,11 +520,89 @@ impl Agent for Claude {
         {
             return Some(format!("Claude Code has no tool `{tool}`; correct `tools`"));
         }
+        // A command or a skill may name a model of its own.
+        if artifacts
+            .listed()
+            .values()
+            .any(|it| it.role != Role::Subagent && artifacts.field(&it.file, "model").is_some())
+        {
+            return None;
+        }
         let other = trace
             .models
             .iter()
             .find(|model| !is_same_model(&init.model, model))?;
         Some(format!("{other} answered in place of {}", init.model))
+    }
+}
+
+/// The task's prompt, with a command spelt as the CLI knows it.
+fn prompt_of(task: &Task) -> Result<String> {
+    if let Some((name, arguments)) = super::invocation(task) {
+        let namespace = task.artifacts.plugin().map(|it| format!("{it}:"));
+        return Ok(format!(
+            "/{}{name}{arguments}",
+            namespace.unwrap_or_default()
+        ));
+    }
+    let word = task
+        .prompt
+        .split_whitespace()
+        .next()
+        .and_then(|it| it.strip_prefix('/'));
+    let name = word
+        .filter(|it| !it.contains(['/', '.']))
+        .unwrap_or_default()
+        .replace(':', "/");
+    let (dir, places) = (
+        task.dir()?,
+        [
+            format!(".claude/commands/{name}.md"),
+            format!(".claude/skills/{name}/SKILL.md"),
+        ],
+    );
+    Ok(
+        match places.iter().any(|place| dir.in_work(place).is_some()) {
+            true => task.prompt.to_owned(),
+            false => as_plain_text(task.prompt),
+        },
+    )
+}
+
+/// The CLI takes a leading slash for a command, and then lists no skills.
+fn as_plain_text(prompt: &str) -> String {
+    let lead = if prompt.trim_start().starts_with('/') {
+        "Task: "
+    } else {
+        ""
+    };
+    format!("{lead}{prompt}")
+}
+
+/// Adds the settings that outrank a project's: calls go to the forwarder alone, and no memory loads
+/// from the evidence or from above the working folder.
+fn shut_in(settings: &mut BTreeMap<String, Value>, dir: &RunDir, forwarder: Option<&Forwarder>) {
+    let fixed =
+        (REROUTING.map(|name| (name, "")).into_iter()).chain(SWITCHES.map(|name| (name, "1")));
+    let fixed = fixed.map(|(name, value)| (name.to_owned(), value.to_owned()));
+    if let Value::Object(env) = settings.entry("env".to_owned()).or_insert(json!({})) {
+        let found = forwarder.into_iter().flat_map(|it| it.env(MODEL_URL));
+        env.extend(fixed.chain(found).map(|(name, value)| (name, json!(value))));
+    }
+    settings.insert("apiKeyHelper".to_owned(), json!(""));
+    let work = dir.inside(WORK);
+    let above = work.ancestors().skip(1).flat_map(|folder| {
+        ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**"].map(|name| folder.join(name))
+    });
+    if let Value::Array(excluded) = settings
+        .entry("claudeMdExcludes".to_owned())
+        .or_insert(json!([]))
+    {
+        excluded.extend(
+            above
+                .chain([work.join("evidence/**")])
+                .map(|path| json!(path)),
+        );
     }
 }
 

@@ -7,12 +7,17 @@ mod claude;
 mod command;
 mod openai;
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, bail};
-use suite::{AgentSpec, Artifacts, Kind, Registry, Suite};
+use regex::Regex;
+use suite::{AgentSpec, Artifacts, Component, Kind, Loading, Registry, Role, Scope, Suite};
 use trace::Trace;
 
 use crate::agent::{Attempt, Question, Task};
 use crate::parity::Identity;
+use crate::sandbox::{Locator, Program};
 
 /// Adds the built-in harnesses.
 pub fn register(registry: &mut Registry) {
@@ -72,4 +77,54 @@ pub(crate) fn of(spec: &AgentSpec, suite: &Suite) -> Result<&'static dyn Harness
 
 pub(crate) fn open(spec: &AgentSpec, suite: &Suite) -> Result<Box<dyn Agent>> {
     of(spec, suite)?.open(spec, suite)
+}
+
+/// The skill or command that the task's prompt invokes, and the rest of the prompt.
+fn invocation<'a>(task: &Task<'a>) -> Option<(&'a str, &'a str)> {
+    let (name, prompt) = (
+        task.artifacts.invoked_by(task.prompt)?,
+        task.prompt.trim_start(),
+    );
+    Some((
+        name,
+        prompt
+            .find(char::is_whitespace)
+            .map_or("", |end| &prompt[end..]),
+    ))
+}
+
+/// The text for an agent's personal memory file, whichever agent the instructions were written for.
+fn personal_memory(artifacts: &Artifacts, scope: Scope) -> Option<String> {
+    let is_main = |it: &&Component| {
+        matches!(it.role, Role::Memory | Role::Prompt) && it.loading == Loading::Always
+    };
+    let files = BTreeSet::from_iter(
+        artifacts
+            .components()
+            .iter()
+            .filter(is_main)
+            .map(|it| &it.file),
+    );
+    let texts = Vec::from_iter(files.into_iter().filter_map(|file| artifacts.text(file)));
+    (scope != Scope::Project && !texts.is_empty()).then(|| texts.join("\n"))
+}
+
+/// Makes the programs startable that the instructions' own MCP servers and hooks name.
+fn bring_helpers(program: &mut Program, artifacts: &Artifacts, locator: &Locator) {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\bcommand"?\s*[:=]\s*\[?\s*"([\w.+-]+)[ "]"#).expect("the pattern is valid")
+    });
+    let is_settings = |path: &&String| {
+        Artifacts::skill_of(path).is_none() && (path.ends_with(".json") || path.ends_with(".toml"))
+    };
+    for text in artifacts
+        .files()
+        .keys()
+        .filter(is_settings)
+        .filter_map(|path| artifacts.text(path))
+    {
+        COMMAND
+            .captures_iter(&text)
+            .for_each(|found| program.bring(&found[1], locator));
+    }
 }

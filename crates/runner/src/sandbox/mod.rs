@@ -18,7 +18,7 @@ use suite::{Outage, Suite, config};
 pub use entry::enter_sandbox_if_asked;
 pub use program::on_path;
 pub(crate) use program::{Locator, Program, Shims, named_files};
-pub(crate) use run_dir::{HOME, Launch, Network, RunDir, WORK};
+pub(crate) use run_dir::{HOME, Launch, MODEL_URL, Network, RunDir, WORK};
 
 use crate::model::Secrets;
 use crate::network::Endpoint;
@@ -41,6 +41,7 @@ pub(crate) struct Sandbox {
     hidden: Hidden,
     /// The paths and search folders that every run gets.
     shared: OnceLock<Program>,
+    has_overlays: OnceLock<bool>,
     endpoints: Vec<Endpoint>,
     /// The folders of run folders that are done with.
     spare: Mutex<Vec<Folders>>,
@@ -78,6 +79,7 @@ impl Sandbox {
             scratch: Scratch::open(&suite.config)?,
             hidden: Hidden::of(suite),
             shared: OnceLock::new(),
+            has_overlays: OnceLock::new(),
             spare: Mutex::default(),
             endpoints: config
                 .endpoints
@@ -97,6 +99,21 @@ impl Sandbox {
 
     pub fn is_on(&self) -> bool {
         self.bubblewrap.is_some()
+    }
+
+    /// Whether a folder can be shown with its changes kept apart, which takes bubblewrap 0.11, Linux
+    /// 5.11 and a scratch folder that is no overlay itself.
+    pub fn has_overlays(&self) -> bool {
+        let trial = || -> Result<bool> {
+            let (dir, lower) = (RunDir::new(self)?, self.scratch.folder()?);
+            fs_err::create_dir_all(lower.path().join("a/b"))?;
+            dir.overlay(lower.path())?;
+            let watch = Watch::new(Duration::from_secs(60), &Cancel::default());
+            Ok(dir
+                .run(Launch::new(&Program::shell("rm -r a && mkdir a"), watch))?
+                .succeeded())
+        };
+        self.is_on() && *self.has_overlays.get_or_init(|| trial().unwrap_or(false))
     }
 
     fn shared(&self) -> &Program {

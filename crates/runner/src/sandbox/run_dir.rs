@@ -1,6 +1,6 @@
 //! One run's folders, and the starting of programs in them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -25,6 +25,10 @@ pub(crate) const WORK: &str = "work";
 pub(crate) const HOME: &str = "home";
 const ARTIFACTS: &str = "artifacts";
 const TEMPORARY: &str = "tmp";
+/// The folder that the kernel needs beside an overlay's changes.
+const OVERLAY: &str = "overlay";
+/// In a program's arguments and variables, this stands for the address of the model's forwarder.
+pub(crate) const MODEL_URL: &str = "{siftloop-model-url}";
 /// Every run has the same paths, so that no arm can be told from another by them.
 const INSIDE: &str = "/siftloop";
 
@@ -74,6 +78,8 @@ pub(crate) struct RunDir<'a> {
     folders: RefCell<Option<Folders>>,
     /// Whether a program is shown `ARTIFACTS`, which may be left from an earlier run.
     is_staged: Cell<bool>,
+    /// What lies under `WORK`, which then holds only the changes to it.
+    lower: OnceCell<PathBuf>,
     evidence: Option<Evidence>,
     brought: Program,
     /// More host folders to show, by their names in the run folder.
@@ -98,6 +104,7 @@ impl<'a> RunDir<'a> {
             root: folders.root().to_owned(),
             folders: RefCell::new(Some(folders)),
             is_staged: Cell::new(false),
+            lower: OnceCell::new(),
             evidence: None,
             brought: Program::default(),
             lent: Vec::new(),
@@ -111,6 +118,27 @@ impl<'a> RunDir<'a> {
         }
         self.is_staged.set(true);
         Ok(self.inside(ARTIFACTS))
+    }
+
+    /// Shows `lower` as the working folder without copying it. Its programs must run one at a time.
+    pub fn overlay(&self, lower: &Path) -> Result<()> {
+        fs_err::create_dir(self.host(OVERLAY))?;
+        self.lower.get_or_init(|| lower.to_owned());
+        Ok(())
+    }
+
+    pub fn is_overlay(&self) -> bool {
+        self.lower.get().is_some()
+    }
+
+    /// Where siftloop finds a path of the working folder before the run, if it is there.
+    pub fn in_work(&self, path: &str) -> Option<PathBuf> {
+        let layers = [self.host(WORK)]
+            .into_iter()
+            .chain(self.lower.get().cloned());
+        layers
+            .map(|it| it.join(path))
+            .find(|it| it.symlink_metadata().is_ok())
     }
 
     /// Where siftloop finds a part of the run folder.
@@ -210,21 +238,22 @@ impl<'a> RunDir<'a> {
             Network::Sealed | Network::Host => Listeners::new(None, &[]),
         };
         let input = process::input(launch.stdin)?;
+        let on_host = (!listeners.is_empty() && !self.sandbox.is_on())
+            .then(|| listeners.listen_on_host())
+            .transpose()?;
         let mut command = self.command(&launch, &listeners)?;
-        let _serving = if listeners.is_empty() {
+        let _serving = if let Some(listener) = on_host {
             command.stdin(input);
-            None
-        } else if self.sandbox.is_on() {
+            Some(listeners.serve(move || Ok(listener.try_clone()?))?)
+        } else if !listeners.is_empty() {
             let (ours, theirs) = UnixStream::pair()?;
             entry::send(&ours, input)?;
             command.stdin(OwnedFd::from(theirs));
             Some(listeners.serve(move || Ok(entry::receive(&ours)?.into()))?)
         } else {
             command.stdin(input);
-            let listener = listeners.listen_on_host()?;
-            Some(listeners.serve(move || Ok(listener.try_clone()?))?)
+            None
         };
-        command.envs(listeners.env());
 
         let mut output = self
             .sandbox
@@ -265,13 +294,21 @@ impl<'a> RunDir<'a> {
             argv.push(bubblewrap.into());
             argv.extend(self.bubblewrap_arguments(launch, listeners)?);
         }
-        argv.extend(launch.program.argv.iter().cloned());
+        let found = listeners.env();
+        let address = found.iter().find(|(name, _)| name == "SIFTLOOP_BASE_URL");
+        let filled = |text: &OsString| match text.to_str().zip(address) {
+            Some((text, (_, address))) => text.replace(MODEL_URL, address).into(),
+            None => text.clone(),
+        };
+        argv.extend(launch.program.argv.iter().map(filled));
         let mut command = Command::new(&argv[0]);
         command
             .args(&argv[1..])
             .current_dir(self.host(WORK))
             .env_clear();
         self.set_environment(&mut command, launch)?;
+        command.envs(found.iter().cloned());
+        command.envs(launch.env.iter().map(|(name, value)| (name, filled(value))));
         Ok(command)
     }
 
@@ -311,7 +348,7 @@ impl<'a> RunDir<'a> {
                 .into_iter()
                 .filter_map(|name| Some((name, std::env::var_os(name)?))),
         );
-        command.envs(launch.env.iter().cloned());
+
         Ok(())
     }
 
@@ -342,7 +379,17 @@ impl<'a> RunDir<'a> {
             }
         }
         // Each is a mount of its own, so that a program cannot put a link in its place.
-        for part in [WORK, HOME, TEMPORARY] {
+        match self.lower.get() {
+            Some(lower) => {
+                view.add("--overlay-src", &[lower]);
+                view.add(
+                    "--overlay",
+                    &[&self.host(WORK), &self.host(OVERLAY), &self.inside(WORK)],
+                );
+            }
+            None => view.add("--bind", &[&self.host(WORK), &self.inside(WORK)]),
+        }
+        for part in [HOME, TEMPORARY] {
             view.add("--bind", &[&self.host(part), &self.inside(part)]);
         }
         if self.is_staged.get() {

@@ -66,7 +66,7 @@ struct Part<'a> {
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let suite = args.options.spending.load(common)?;
     let whole = &suite.artifacts;
-    let cuts = cuts(whole, &args)?;
+    let cuts = cuts(whole, Vec::from_iter(suite.editable()?), &args)?;
     let noise_free = suite.config.agent.is_noise_free();
     let store = suite.store()?;
     let _hold = store.hold("ablate")?;
@@ -126,9 +126,9 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn cuts(whole: &Artifacts, args: &Args) -> Result<Vec<Cut>> {
+fn cuts(whole: &Artifacts, files: Vec<&str>, args: &Args) -> Result<Vec<Cut>> {
     let is_chosen = |path: &&str| args.only.as_deref().is_none_or(|only| only == *path);
-    let files: Vec<&str> = whole.editable().collect();
+
     let mut cuts: Vec<Cut> = Vec::new();
     for path in files.iter().copied().filter(is_chosen) {
         let cut = |section, rest| Cut {
@@ -149,10 +149,12 @@ fn cuts(whole: &Artifacts, args: &Args) -> Result<Vec<Cut>> {
             }
         } else {
             // A skill goes with its references and scripts.
-            let skill = Artifacts::skill_of(path).filter(|it| Artifacts::skill_path(it) == path);
-            let goes = |file: &str| {
-                file == path || (skill.is_some() && Artifacts::skill_of(file) == skill)
-            };
+            let is_skill = |it: &suite::Component| it.file == path && it.role == suite::Role::Skill;
+            let folder = path
+                .strip_suffix("SKILL.md")
+                .filter(|_| whole.components().iter().any(is_skill));
+            let goes =
+                |file: &str| file == path || folder.is_some_and(|folder| file.starts_with(folder));
             cuts.push(cut(None, whole.without(goes)));
         }
     }

@@ -41,6 +41,13 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     };
     let suite = checks.take("suite", args.spending.load(common), describe);
     if let Some(suite) = &suite {
+        if suite.config.live.is_some() {
+            checks.take(
+                "live folder",
+                orchestrator::live::require_in_step(suite),
+                |()| "no change there has passed the copy by".to_owned(),
+            );
+        }
         examine(&mut checks, suite, &suite.store()?, args.rehash);
     }
     #[cfg(feature = "forensics")]

@@ -1,30 +1,27 @@
-//! `siftloop init`: the starter suite, or a suite around a copy of the user's own instructions.
+//! `siftloop init`: the starter suite, or a suite around the user's own instructions.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::common::{Common, Exit};
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use suite::{Artifacts, Layout, Store, text};
-use walkdir::WalkDir;
-
-use orchestrator::apply::note_live_copy;
-
-const COPY: &str = "instructions";
+use suite::{Artifacts, Layout, Scope, Store, text};
 const LISTED: usize = 20;
 
-/// Start a suite: the forensic starter, or one around your own skill
+/// Start a suite: the forensic starter, or one around your own instructions
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Examples:\n  siftloop init && siftloop loop\n  siftloop init tune --from ~/.claude/skills/review"
+    after_help = "Examples:\n  siftloop init && siftloop loop\n  siftloop init tune --from .\n  siftloop init tune --from ~/.claude/skills/review"
 )]
 pub struct Args {
     /// Where to put it [default: beside --suite, which is here]
     dir: Option<PathBuf>,
-    /// Copy the instructions of this skill, project or ~/.claude; that folder changes only on `apply`
-    #[arg(long, value_name = "SKILL_OR_PROJECT")]
+    /// Test this project, plugin, skill, prompt file or ~/.claude where it lies; it changes only on `apply`
+    #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
+    /// The kind of agent that you use [default: claude, or the one that the files are written for]
+    #[arg(long, value_name = "KIND", requires = "from")]
+    agent: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -32,8 +29,13 @@ struct Made {
     suite: PathBuf,
     cases: usize,
     held_out: usize,
-    copied: Vec<String>,
+    /// The files of the instructions, and those of them that a loop may edit.
+    files: Vec<String>,
+    editable: Vec<String>,
     left_out: Vec<String>,
+    /// Why each of those is left out.
+    #[serde(skip)]
+    reasons: Vec<String>,
     /// Paths in the instructions that a sandboxed run will not find.
     will_break: Vec<String>,
 }
@@ -49,7 +51,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         .or(beside_suite)
         .unwrap_or(Path::new("."));
     let made = match &args.from {
-        Some(source) => around(dir, source)?,
+        Some(source) => around(dir, source, args.agent.as_deref(), common)?,
         #[cfg(feature = "forensics")]
         None => {
             let suite = pack::forge::starter(dir, &common.registry)?;
@@ -94,153 +96,141 @@ fn ignore_store(dir: &Path) -> Result<()> {
     Ok(())
 }
 
-fn around(dir: &Path, source: &Path) -> Result<Made> {
-    let is_main_file = source.is_file()
-        && source
-            .file_name()
-            .is_some_and(|name| name == "SKILL.md" || name == "CLAUDE.md");
-    let source = std::path::absolute(source)?;
-    let layout = Layout::of(source.parent().filter(|_| is_main_file).unwrap_or(&source))?;
-    let live = layout.root();
+fn around(dir: &Path, source: &Path, agent: Option<&str>, common: &Common) -> Result<Made> {
+    let layout = Layout::of(source)?;
+    let found = layout.read(&[])?;
     ensure!(
-        !layout.is_empty(),
-        "{} holds no instructions; name a skill's folder, or one with CLAUDE.md, skills/ or .claude/skills/",
-        live.display()
+        !found.components().is_empty(),
+        "{} holds no instructions; name a project with AGENTS.md or CLAUDE.md, a plugin, a skill's folder, or one prompt file",
+        layout.root().display()
     );
-    for part in ["siftloop.yaml", COPY, "cases.jsonl", "keys"].map(|part| dir.join(part)) {
+    for part in ["siftloop.yaml", "cases.jsonl", "keys"].map(|part| dir.join(part)) {
         ensure!(
             part.symlink_metadata().is_err(),
             "{} already exists, and siftloop overwrites nothing; name a new folder",
             part.display()
         );
     }
-    // A link in a skill must not bring in the history or settings that lie beside the skills.
-    let homes = [live.to_owned(), live.join(".claude")]
-        .into_iter()
-        .filter(|_| !live.join("SKILL.md").exists());
-    let private: Vec<_> = homes
-        .flat_map(|home| {
-            [
-                ".credentials.json",
-                "history.jsonl",
-                "projects",
-                "settings.json",
-                "settings.local.json",
-            ]
-            .map(|name| suite::paths::real(&home.join(name)))
-        })
-        .collect();
-    let found = layout.read(&private)?;
-    let holds_secret = |path: &str| {
+    let holds_secret = |path: &&String| {
         found
             .text(path)
             .is_some_and(|text| rewriter::leaks::redact(&text) != text)
     };
-    if let Some(path) = found.editable().find(|path| {
-        (*path == Artifacts::GLOBAL || path.ends_with("/SKILL.md")) && holds_secret(path)
-    }) {
-        let path = layout.locate(path);
+    let secrets = Vec::from_iter(found.files().keys().filter(holds_secret));
+    let is_main = |it: &&suite::Component| it.role != suite::Role::Reference && it.is_editable();
+    if let Some(main) = found
+        .components()
+        .iter()
+        .filter(is_main)
+        .find(|it| secrets.contains(&&it.file))
+    {
         anyhow::bail!(
-            "{0} holds what looks like a credential, which would be copied and sent to the rewriter; `siftloop leak-scan {0}` shows where; move it to an environment variable",
-            path.display()
+            "{0} holds what looks like a credential, which would be sent to the rewriter; `siftloop leak-scan {0}` shows where; move it to an environment variable",
+            layout.locate(&main.file).display()
         );
     }
-    let copied = found.without(|path| {
-        holds_secret(path)
-            || path
-                .rsplit('/')
-                .next()
-                .is_some_and(|name| name.starts_with(".env"))
-    });
-    let left_out = left_out(&layout, &copied)?;
+    let kind = suite::Kind::named(agent.unwrap_or(usual_agent(&found)), &common.registry)?;
+    ensure!(
+        kind.is_agent && !kind.is_program,
+        "`{}` cannot be chosen here; name it in siftloop.yaml afterwards",
+        kind.name
+    );
 
-    copied.write_to(&dir.join(COPY))?;
     fs_err::create_dir_all(dir.join("keys"))?;
     fs_err::write(dir.join("cases.jsonl"), "")?;
-    note_live_copy(&Store::open(&dir.join(Store::FOLDER))?, &copied)?;
-    let file = dir.join("siftloop.yaml");
-    fs_err::write(
-        &file,
-        format!(
-            include_str!("init.yaml"),
-            copy = COPY,
-            live = serde_json::to_string(live)?
-        ),
-    )?;
+    let dir = fs_err::canonicalize(dir)?;
+    let artifacts = match (layout.scope(), found.files().keys().next()) {
+        (Scope::Prompt, Some(name)) => layout.locate(name),
+        _ => layout.root().to_owned(),
+    };
+    let quoted = |path: &Path| serde_json::Value::from(relative(path, &dir).to_string_lossy());
+    let mut config = format!(
+        include_str!("init.yaml"),
+        artifacts = quoted(&artifacts),
+        kind = kind.name
+    );
+    if !secrets.is_empty() {
+        let paths =
+            serde_json::Value::from_iter(secrets.iter().map(|path| quoted(&layout.locate(path))));
+        config += &format!(
+            "\n# These seem to hold credentials, so no run gets them.\nleave_out: {paths}\n"
+        );
+    }
+    fs_err::write(dir.join("siftloop.yaml"), config)?;
+
+    let suite = suite::Suite::load(&dir, &common.registry)?;
+    let left_out = runner::doctor::left_out(&suite);
     Ok(Made {
-        suite: fs_err::canonicalize(file)?,
-        copied: copied.files().keys().cloned().collect(),
-        left_out,
-        will_break: will_break(&copied, live),
+        files: suite.artifacts.views().into_keys().collect(),
+        editable: suite.editable()?.into_iter().map(str::to_owned).collect(),
+        reasons: left_out
+            .iter()
+            .map(|it| format!("{}: {}", it.path, it.reason))
+            .collect(),
+        left_out: left_out.into_iter().map(|it| it.path).collect(),
+        will_break: will_break(&suite.artifacts, &layout),
+        suite: suite.file,
         ..Made::default()
     })
 }
 
-/// Everything in the source that was not copied; a folder stands for all that is in it.
-fn left_out(layout: &Layout, copied: &Artifacts) -> Result<Vec<String>> {
-    let files: BTreeSet<_> = copied
-        .files()
-        .keys()
-        .map(|path| layout.locate(path))
-        .collect();
-    let taken: BTreeSet<&Path> = files.iter().flat_map(|file| file.ancestors()).collect();
-    let mut names = Vec::new();
-    let mut entries = WalkDir::new(layout.root())
-        .min_depth(1)
-        .sort_by_file_name()
-        .into_iter();
-    while let Some(entry) = entries.next() {
-        let entry = entry?;
-        if !taken.contains(entry.path()) {
-            let is_folder = entry.file_type().is_dir();
-            names.push(format!(
-                "{}{}",
-                entry.path().strip_prefix(layout.root())?.display(),
-                if is_folder { "/" } else { "" }
-            ));
-            if is_folder {
-                entries.skip_current_dir();
-            }
-        }
-    }
-    Ok(names)
+/// Claude Code, unless it would read none of the files.
+fn usual_agent(found: &Artifacts) -> &'static str {
+    let all_begin = |starts: [&str; 2]| {
+        let mut paths = found
+            .components()
+            .iter()
+            .map(|it| it.importer.as_ref().unwrap_or(&it.path));
+        paths.all(|path| starts.iter().any(|start| path.starts_with(start)))
+    };
+    let others = [
+        ("gemini", ["GEMINI.md", ".gemini/"]),
+        ("copilot", [".github/", ".github/"]),
+        ("codex", [".agents/", ".codex/"]),
+    ];
+    others
+        .into_iter()
+        .find(|(_, starts)| all_begin(*starts))
+        .map_or("claude", |(kind, _)| kind)
 }
 
-fn will_break(copied: &Artifacts, live: &Path) -> Vec<String> {
-    let live = live.to_string_lossy();
+/// The way from `base` to `path`, both of which are absolute and free of links.
+fn relative(path: &Path, base: &Path) -> PathBuf {
+    let shared = path
+        .components()
+        .zip(base.components())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let up = base
+        .components()
+        .skip(shared)
+        .map(|_| std::path::Component::ParentDir);
+    let way = PathBuf::from_iter(up.chain(path.components().skip(shared)));
+    if way.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        way
+    }
+}
+
+fn will_break(artifacts: &Artifacts, layout: &Layout) -> Vec<String> {
+    let root = layout.root().to_string_lossy();
     let outside = [
-        "~/",
-        "$HOME/",
-        "${HOME}/",
-        "/home/",
-        "/Users/",
-        "/root/",
-        "/mnt/",
-        "/media/",
-        "/cases/",
-        ".claude/",
-        "./.claude/",
-        "../../",
-        &live,
+        "~/", "$HOME/", "${HOME}/", "/home/", "/Users/", "/root/", "/mnt/", "/media/", "/cases/",
+        &root,
     ];
+    // Only a project's files stay where they are.
+    let beside = [".claude/", "./.claude/", "../../"]
+        .into_iter()
+        .filter(|_| layout.scope() == Scope::Skill);
+    let starts = Vec::from_iter(beside.chain(outside));
     let mut found = Vec::new();
-    for path in copied.files().keys() {
-        let text = copied
-            .text(path)
-            .filter(|text| !text.contains('\0'))
-            .unwrap_or_default();
+    for path in artifacts.editable() {
+        let text = artifacts.text(path).unwrap_or_default();
         for (number, line) in (1..).zip(text.lines()) {
-            for word in line.split(|c: char| c.is_whitespace() || "`'\"()[]<>=,;".contains(c)) {
-                let import = word
-                    .strip_prefix('@')
-                    .filter(|rest| path == Artifacts::GLOBAL && rest.contains(['/', '.']));
-                let is_lost_import = import.is_some_and(|rest| {
-                    !copied.files().contains_key(rest.trim_start_matches("./"))
-                });
-                if is_lost_import || outside.iter().any(|start| word.starts_with(start)) {
-                    found.push(format!("{path}:{number}: {word}"));
-                }
-            }
+            let words = line.split(|c: char| c.is_whitespace() || "`'\"()[]<>=,;".contains(c));
+            let lost = words.filter(|word| starts.iter().any(|start| word.starts_with(start)));
+            found.extend(lost.map(|word| format!("{path}:{number}: {word}")));
         }
     }
     found
@@ -252,7 +242,7 @@ fn describe(made: &Made, dir: &Path) -> String {
     } else {
         format!("cd {}; ", dir.display())
     };
-    if made.copied.is_empty() {
+    if made.files.is_empty() {
         return format!(
             "Wrote {}: Protocol SIFT and {} forged cases, {} of them held out.\nNext: {enter}siftloop loop (free: its agent is the rule-based baseline)",
             made.suite.display(),
@@ -278,13 +268,13 @@ fn describe(made: &Made, dir: &Path) -> String {
     format!(
         "Wrote {}.\n{}{}{}Next: {enter}add cases with `siftloop case add` (ten to try it, thirty or more for proof), then run `siftloop doctor` and `siftloop loop --max-usd 50`.",
         made.suite.display(),
-        list(&format!("Copied to {COPY}/:"), &made.copied),
         list(
-            "Left out, as not instructions or as secrets:",
-            &made.left_out
+            "A loop may edit these, and they change only on `siftloop apply`:",
+            &made.editable
         ),
+        list("Left out:", &made.reasons),
         list(
-            "These paths will break in a run, which has its own home; make them relative to the skill, or open them with `sandbox.read`:",
+            "A run has its own home, and will not find these paths; if it needs them, make them relative, or open them with `sandbox.read`:",
             &made.will_break
         ),
     )

@@ -1,11 +1,11 @@
 # Paths are relative to this file. `siftloop schema config` describes every setting.
-artifacts: {copy}
+artifacts: {artifacts}
 cases: cases.jsonl
 keys: keys
-agent: {{kind: claude}}
+agent: {{kind: {kind}}}
 
-# Where the instructions were copied from. Only `siftloop apply` and `siftloop revert` change it.
-live: {live}
+# The instructions are read where they lie. Only `siftloop apply` and `siftloop revert` change them.
+apply: ask
 
 # Nothing is spent until you name a budget, here or with --max-usd, and agree to the estimate.
 # budget: {{runs: 200, usd: 50}}

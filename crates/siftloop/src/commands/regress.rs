@@ -67,6 +67,7 @@ struct Junit {
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let suite = args.spending.load(common)?;
+    orchestrator::live::require_in_step(&suite)?;
     let base = versions::read(&suite, &args.against)?;
     let (regression, sample, spent) = if base == suite.artifacts {
         let unchanged = Regression {

@@ -10,6 +10,7 @@ mod laps;
 mod leak_scan;
 mod money;
 mod playbooks;
+mod projects;
 mod proofs;
 mod quiz;
 mod released;

@@ -227,7 +227,7 @@ fn input_past_a_limit_is_refused_within_little_memory_and_time() {
 }
 
 #[test]
-fn init_from_copies_only_instructions_and_the_live_folder_waits_for_apply() {
+fn init_from_takes_only_instructions_and_leaves_them_where_they_lie() {
     let quiz = Quiz::new(24);
     let live = quiz.home().join(".claude");
     testkit::write(&live, "CLAUDE.md", START);
@@ -242,18 +242,18 @@ fn init_from_copies_only_instructions_and_the_live_folder_waits_for_apply() {
         &format!("gh{}_{}\n", "p", "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5"),
     );
     testkit::write(&live, ".credentials.json", "{}");
+    testkit::write(&live, "settings.json", "{}");
     testkit::write(&live, "projects/old.jsonl", "{}");
     std::os::unix::fs::symlink(live.join("projects"), live.join("skills/notes/history")).unwrap();
     let made = quiz.json(&format!("init tuned --from {}", live.display()));
     assert_eq!(
-        made["copied"],
+        made["files"],
         serde_json::json!(["CLAUDE.md", "skills/notes/SKILL.md"])
     );
     assert_eq!(
         made["left_out"],
         serde_json::json!([
-            ".credentials.json",
-            "projects/",
+            "settings.json",
             "skills/notes/history",
             "skills/notes/token.txt"
         ])
@@ -265,26 +265,9 @@ fn init_from_copies_only_instructions_and_the_live_folder_waits_for_apply() {
     assert_eq!(quiz.read("tuned/.gitignore"), ".siftloop/\n");
     quiz.ends(2, &format!("init tuned --from {}", live.display()));
 
-    quiz.program("sh")
-        .args(["-c", "cp -R agent.sh rewrite.py cases.jsonl keys tuned/"])
-        .status()
-        .unwrap();
-    quiz.write(
-        "tuned/siftloop.yaml",
-        &format!("{}live: ~/.claude\n", quiz.read("siftloop.yaml")),
-    );
-    assert_eq!(quiz.json("loop --suite tuned")["applied"], true);
-    let both = |root: &std::path::Path| {
-        quiz.read(root.join("CLAUDE.md")) + &quiz.read(root.join("skills/notes/SKILL.md"))
-    };
-    let original = both(&live);
-    assert!(!original.contains("Handle"));
-    quiz.ends(0, "apply --suite tuned");
-    assert_eq!(both(&live), both("tuned/instructions".as_ref()));
-    quiz.ends(0, "revert --suite tuned");
-    assert_eq!(
-        (both(&live), both("tuned/instructions".as_ref())),
-        (original.clone(), original)
+    assert!(
+        quiz.read("tuned/siftloop.yaml")
+            .contains("artifacts: \"../../home/.claude\"")
     );
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Serialize;
 
-use suite::{ArtifactFile, Artifacts, Digest, Layout, atomic};
+use suite::{ArtifactFile, Artifacts, Digest, atomic};
 
 use crate::forge::scaffold::{PROTOCOL_SIFT, files_of};
 
@@ -70,13 +70,13 @@ fn shipped() -> BTreeMap<String, ArtifactFile> {
 }
 
 fn read(folder: &Path) -> Result<BTreeMap<String, ArtifactFile>> {
-    let layout = Layout::of(folder)?;
+    let artifacts = Artifacts::read(folder)?;
     anyhow::ensure!(
-        !layout.is_empty(),
+        !artifacts.files().is_empty(),
         "{} holds no CLAUDE.md and no skill; name a folder such as protocol-sift",
         folder.display()
     );
-    Ok(layout.read(&[])?.files().clone())
+    Ok(artifacts.flat().files().clone())
 }
 
 fn put(target: &Path, name: &str, file: &ArtifactFile) -> Result<()> {

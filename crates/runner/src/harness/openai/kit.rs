@@ -118,7 +118,16 @@ impl<'a> Tools<'a> {
     /// The system message: the global instructions, and the skills by name or in full.
     pub fn instructions(&self, writer: &mut Writer) -> String {
         let artifacts = self.task.artifacts;
-        let mut parts = Vec::from_iter(artifacts.text(Artifacts::GLOBAL));
+        let always = artifacts
+            .components()
+            .iter()
+            .filter(|it| it.loading == suite::Loading::Always);
+        let mut parts: Vec<String> = Vec::new();
+        for text in always.filter_map(|it| artifacts.text(&it.file)) {
+            if !parts.contains(&text) {
+                parts.push(text);
+            }
+        }
         let can_load = self.offers(SKILL);
         if can_load {
             parts.push(

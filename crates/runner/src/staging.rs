@@ -1,0 +1,104 @@
+//! Puts an arm's instructions where the user's own agent would find them, and takes them away again
+//! before the agent's work is looked at.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use suite::{Artifacts, Scope, component};
+
+use crate::sandbox::{RunDir, WORK};
+use crate::scratch;
+
+/// The part of an arm that belongs in the run's home.
+pub(crate) fn personal(artifacts: &Artifacts, scope: Scope) -> Artifacts {
+    match scope {
+        Scope::Personal | Scope::Skill => artifacts.clone(),
+        // A project that only ships skills is tested as its users install them.
+        Scope::Project => artifacts.without(|path| !path.starts_with("skills/")),
+        Scope::Plugin | Scope::Prompt => Artifacts::default(),
+    }
+}
+
+/// A project's instructions in a working folder.
+#[derive(Default)]
+pub(crate) struct Laid {
+    artifacts: Artifacts,
+    entries: Vec<String>,
+}
+
+impl Laid {
+    /// Lays the files of a project over the workspace. Other instructions have no place there.
+    pub fn new(dir: &RunDir, artifacts: &Artifacts, scope: Scope) -> Result<Self> {
+        if scope != Scope::Project {
+            return Ok(Self::default());
+        }
+        let (work, mut entries) = (dir.host(WORK), Vec::new());
+        let editable = std::collections::HashSet::<&str>::from_iter(artifacts.editable());
+        for entry in artifacts.files().keys() {
+            let (path, is_link) = Artifacts::place_of(entry);
+            // An imported `package.json` is the workspace's own, at the revision that the case names.
+            let is_ours = is_link
+                || editable.contains(path)
+                || path.starts_with('.')
+                || path.starts_with("skills/")
+                || path.starts_with("opencode.json")
+                || component::is_agents_own(path);
+            if is_ours || dir.in_work(path).is_none() {
+                clear(&work, Path::new(path))?;
+                artifacts.write_entry(entry, &work)?;
+                entries.push(entry.clone());
+            }
+        }
+        // They are no work of the agent's, so git does not offer them for a commit.
+        if let Some(excluded) = dir.in_work(EXCLUDED).filter(|it| it.is_file()) {
+            let lines = entries
+                .iter()
+                .map(|it| format!("/{}\n", Artifacts::place_of(it).0));
+            let text = fs_err::read_to_string(excluded)? + &String::from_iter(lines);
+            clear(&work, Path::new(EXCLUDED))?;
+            suite::atomic::write(&work.join(EXCLUDED), text)?;
+        }
+        let artifacts = artifacts.clone();
+        Ok(Self { artifacts, entries })
+    }
+
+    /// Puts back what the workspace had, except where the agent has changed a file.
+    pub fn lift(&self, dir: &RunDir, base: Option<&Path>) -> Result<()> {
+        let work = dir.host(WORK);
+        for entry in &self.entries {
+            let path = Path::new(Artifacts::place_of(entry).0);
+            if linked_folder(&work, path).is_some() || !self.artifacts.is_entry_in(entry, &work) {
+                continue;
+            }
+            // The agent may have taken our right to do so; the file then counts as its work.
+            if std::fs::remove_file(work.join(path)).is_err() {
+                continue;
+            }
+            let before =
+                base.filter(|base| !dir.is_overlay() && linked_folder(base, path).is_none());
+            if let Some(before) = before
+                .map(|it| it.join(path))
+                .filter(|it| it.symlink_metadata().is_ok())
+            {
+                scratch::copy(&before, &work.join(path))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+const EXCLUDED: &str = ".git/info/exclude";
+
+/// The first link among the folders above `path`, through which nothing may be written.
+fn linked_folder(root: &Path, path: &Path) -> Option<PathBuf> {
+    let above = path.ancestors().skip(1).filter(|it| *it != Path::new(""));
+    above
+        .map(|it| root.join(it))
+        .filter(|it| it.is_symlink())
+        .last()
+}
+
+fn clear(root: &Path, path: &Path) -> Result<()> {
+    let obstacle = linked_folder(root, path).unwrap_or(root.join(path));
+    Ok(scratch::remove(&obstacle)?)
+}
