@@ -17,6 +17,7 @@ venv() {
 venv mcp-client mcp==2.4.1
 venv volatility volatility3==2.28.2
 venv plaso plaso==20260720
+venv pysigma pysigma==2.0.1
 venv otlp opentelemetry-proto
 
 if ! command -v chromium >/dev/null; then

@@ -21,6 +21,8 @@ pub struct Event {
     text: String,
     /// Where each field's name and value end in `text`.
     ends: Vec<(usize, usize)>,
+    /// The names of the fields that are null, each closed by a line break.
+    nulls: String,
 }
 
 impl Event {
@@ -32,6 +34,7 @@ impl Event {
             time: None,
             text: String::with_capacity(512),
             ends: Vec::with_capacity(24),
+            nulls: String::new(),
         }
     }
 
@@ -50,9 +53,21 @@ impl Event {
         self.ends.push((name_end, self.text.len()));
     }
 
+    pub(crate) fn push_null(&mut self, name: &str) {
+        self.nulls.extend([name, "\n"]);
+    }
+
+    /// Whether the record has this field, with null for its value.
+    pub(crate) fn is_null(&self, name: &str) -> bool {
+        self.nulls.lines().any(|null| null == name)
+    }
+
     /// About how many bytes of memory the event takes.
     pub fn weight(&self) -> usize {
-        size_of::<Self>() + self.text.capacity() + self.ends.capacity() * size_of::<[usize; 2]>()
+        size_of::<Self>()
+            + self.text.capacity()
+            + self.nulls.capacity()
+            + self.ends.capacity() * size_of::<[usize; 2]>()
     }
 
     /// The first value of a field.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fs_err::File;
 
 use crate::bytes::read_up_to;
-use crate::formats::{fat, json, logs, pcap, plain, timeline};
+use crate::formats::{audit, fat, json, logs, pcap, plain, timeline};
 use crate::gzip::{self, Unpacker};
 use crate::windows::{evtx, mft, prefetch, registry};
 use crate::{At, Event, Format, Problem, ProblemKind, Records, format};
@@ -67,6 +67,7 @@ impl EvidenceFile {
             Format::Json => json::document_events(self),
             Format::Volatility => json::volatility_events(self),
             Format::AuthLog => logs::syslog_events(self),
+            Format::AuditLog => audit::events(self),
             Format::AccessLog => logs::access_events(self),
             Format::PlasoCsv => timeline::plaso_events(self),
             Format::Bodyfile => timeline::body_events(self),

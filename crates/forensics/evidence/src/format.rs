@@ -5,7 +5,7 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 
 use crate::bytes::Bytes;
-use crate::formats::{fat, logs, timeline};
+use crate::formats::{audit, fat, json, logs, timeline};
 use crate::{gzip, lines};
 
 /// How much of a file detection looks at.
@@ -28,6 +28,8 @@ pub enum Format {
     Volatility,
     /// `auth.log`, or any other file of syslog lines.
     AuthLog,
+    /// The log of Linux's auditd.
+    AuditLog,
     AccessLog,
     Pcap,
     PlasoCsv,
@@ -50,6 +52,7 @@ impl Format {
             Self::Json => "json",
             Self::Volatility => "volatility",
             Self::AuthLog => "auth_log",
+            Self::AuditLog => "audit_log",
             Self::AccessLog => "access_log",
             Self::Pcap => "pcap",
             Self::PlasoCsv => "plaso_csv",
@@ -172,7 +175,7 @@ fn by_text(text: &str) -> Format {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
     let first = lines.clone().next().unwrap_or_default();
     let after_bracket = text.trim_start().strip_prefix('[').map(str::trim_start);
-    let is_array = after_bracket.is_some_and(starts_object);
+    let is_array = after_bracket.is_some_and(starts_object) || json::wrapper(text).is_some();
     if is_array || starts_object(text.trim_start()) || first == "Record 1" {
         let is_one_a_line = lines.any(|line| line.starts_with('{') && line.ends_with('}'));
         return if text.contains("\"__children\"") || text.contains("\"File output\"") {
@@ -189,6 +192,7 @@ fn by_text(text: &str) -> Format {
     // A log that was carved or rotated can start in the middle of a line.
     let recognise = |line: &str| match line {
         _ if logs::is_syslog(line) => Some(Format::AuthLog),
+        _ if audit::is_audit(line) => Some(Format::AuditLog),
         _ if logs::is_access(line) => Some(Format::AccessLog),
         _ if timeline::is_body(line) => Some(Format::Bodyfile),
         _ if line.starts_with("{\"") && line.ends_with('}') => Some(Format::JsonLines),

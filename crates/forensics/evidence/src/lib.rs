@@ -6,6 +6,7 @@
 //!
 //! Every parser yields one result a record, so damage costs a record and not the file.
 
+pub mod archive;
 mod bytes;
 mod event;
 mod file;

@@ -31,7 +31,9 @@ pub fn class_of(event: &Event) -> Class {
             _ => Class::ProcessMemory,
         },
         Format::Binary | Format::Container | Format::Text => Class::Text,
-        Format::AuthLog | Format::Evtx | Format::JsonLines | Format::Json => Class::OtherEvent,
+        Format::AuthLog | Format::AuditLog | Format::Evtx | Format::JsonLines | Format::Json => {
+            Class::OtherEvent
+        }
     }
 }
 

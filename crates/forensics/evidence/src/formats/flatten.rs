@@ -200,6 +200,9 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_unit<E>(self) -> Result<(), E> {
+        if self.event.weight() <= HEAVIEST_EVENT {
+            self.event.push_null(self.name);
+        }
         Ok(())
     }
 }

@@ -4,7 +4,9 @@ use std::io::{self, BufRead};
 
 use serde_json::{Map, Value};
 
+use super::exports::restore;
 use super::flatten::{flatten, flatten_from};
+use crate::bytes::read_up_to;
 use crate::lines::{self, LONGEST_RECORD};
 use crate::problem::records;
 use crate::{At, Event, EvidenceFile, Records};
@@ -14,14 +16,18 @@ const MOST_VALUES: usize = 500_000;
 
 pub(crate) fn line_events(file: &EvidenceFile) -> Records<Event> {
     lines::parse(file, |file, line| {
-        flatten(line.text, file.event(line.number)).map_err(|error| line.problem(file, error))
+        flatten(line.text, file.event(line.number))
+            .map(restore)
+            .map_err(|error| line.problem(file, error))
     })
 }
 
 pub(crate) fn document_events(file: &EvidenceFile) -> Records<Event> {
     let file = file.clone();
     Box::new(objects(&file).zip(1..).map(move |(object, index)| {
-        flatten(&object?, file.event(index)).map_err(|error| file.damaged(At::Record(index), error))
+        flatten(&object?, file.event(index))
+            .map(restore)
+            .map_err(|error| file.damaged(At::Record(index), error))
     }))
 }
 
@@ -63,11 +69,27 @@ fn plugin(name: &str) -> String {
     plugin.unwrap_or_default().to_owned()
 }
 
+/// The length of the `{"Records":` in which CloudTrail wraps its list of records.
+pub(crate) fn wrapper(text: &str) -> Option<usize> {
+    let mut rest = text;
+    for token in ["{", "\"Records\"", ":"] {
+        rest = rest.trim_start().strip_prefix(token)?;
+    }
+    rest.trim_start()
+        .starts_with('[')
+        .then(|| text.len() - rest.len())
+}
+
 /// The text of each outermost object, whatever stands between them, so that an array of any length
 /// is streamed.
 fn objects(file: &EvidenceFile) -> Records<String> {
     let file = file.clone();
-    records(lines::text_reader(&file).map(|reader| {
+    records(lines::text_reader(&file).map(|mut reader| {
+        let mut head = Vec::new();
+        // A failed read fails again below, where it is reported.
+        let _ = read_up_to(&mut reader, 256, &mut head);
+        head.drain(..wrapper(&lines::text(&head)).unwrap_or(0));
+        let reader = io::Read::chain(io::Cursor::new(head), reader);
         let mut splitter = Some(Splitter {
             reader,
             open_arrays: 0,

@@ -66,6 +66,10 @@ pub(crate) fn syslog_events(file: &EvidenceFile) -> Records<Event> {
         // The traditional timestamp has no year, and a guessed one would be invented evidence.
         event.time = parse_time(&parts["timestamp"]);
         push_named(&mut event, &SYSLOG, &parts);
+        if &parts["program"] == "sysmon" && parts["message"].starts_with("<Event>") {
+            super::exports::push_sysmon(&mut event, &parts["message"]);
+            return Ok(event);
+        }
         for detail in DETAILS.iter() {
             if let Some(found) = detail.captures(&parts["message"]) {
                 push_named(&mut event, detail, &found);

@@ -1,5 +1,7 @@
 //! Parsers for logs, timelines, captures and plain files.
 
+pub(crate) mod audit;
+mod exports;
 pub(crate) mod fat;
 pub(crate) mod flatten;
 pub(crate) mod json;

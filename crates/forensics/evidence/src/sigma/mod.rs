@@ -5,8 +5,10 @@
 
 mod draft;
 mod fields;
+mod group;
 mod logsource;
 mod rules;
+mod values;
 
 pub use draft::{Condition, Draft, Position};
 pub use rules::{Rule, Rules};

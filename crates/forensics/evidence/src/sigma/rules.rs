@@ -5,14 +5,15 @@ use std::path::Path;
 
 use crate::Event;
 use anyhow::{Result, bail, ensure};
-use rsigma_eval::Engine;
+
 use rsigma_parser::{FilterRule, FilterRuleTarget, SigmaCollection, SigmaRule};
 use serde::Serialize;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::sigma::fields::{self, Fields};
-use crate::sigma::logsource::Source;
+use crate::sigma::group::Group;
+use crate::sigma::logsource::{Origin, Source};
+use crate::sigma::{fields, values};
 
 const MAX_FILE_BYTES: u64 = 8 * suite::text::MIB;
 const MAX_NEGATIONS: usize = 8;
@@ -24,6 +25,11 @@ pub struct Rule {
     pub level: Option<String>,
     /// The ATT&CK ids among its tags, in capitals.
     pub techniques: Vec<String>,
+    #[serde(skip)]
+    pub description: Option<String>,
+    /// The innocent causes of a match that its author knows.
+    #[serde(skip)]
+    pub false_positives: Vec<String>,
     /// The file or fence that holds it.
     #[serde(skip)]
     pub origin: String,
@@ -32,8 +38,6 @@ pub struct Rule {
     pub attributes: BTreeMap<String, Value>,
     #[serde(skip)]
     name: Option<String>,
-    #[serde(skip)]
-    source: Source,
 }
 
 impl Rule {
@@ -49,8 +53,9 @@ impl Rule {
 }
 
 pub struct Rules {
-    /// It knows each rule by its index in `rules`, since titles and ids may repeat.
-    engine: Engine,
+    groups: BTreeMap<Source, Group>,
+    /// They name rules by their positions.
+    filters: Vec<FilterRule>,
     rules: Vec<Rule>,
     /// What was skipped, and why.
     pub problems: Vec<String>,
@@ -99,11 +104,12 @@ impl Rules {
     /// Compiles texts, each after the name of its origin. A filter reaches the rules of them all.
     pub fn compile<'a>(texts: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut set = Self {
-            engine: Engine::new(),
+            groups: BTreeMap::new(),
+            filters: Vec::new(),
             rules: Vec::new(),
             problems: Vec::new(),
         };
-        let (mut compiled, mut filters) = (Vec::new(), Vec::new());
+        let mut filters = Vec::new();
         for (origin, text) in texts {
             let mut problems = Vec::new();
             match parse(text) {
@@ -124,9 +130,8 @@ impl Rules {
                     );
                     for rule in collection.rules {
                         let title = rule.title.clone();
-                        match set.admit(origin, rule) {
-                            Ok(rule) => compiled.push(rule),
-                            Err(cause) => problems.push(format!("`{title}`: {cause}")),
+                        if let Err(cause) = set.admit(origin, rule) {
+                            problems.push(format!("`{title}`: {cause}"));
                         }
                     }
                 }
@@ -137,7 +142,7 @@ impl Rules {
                     .map(|problem| format!("{origin}: {problem}")),
             );
         }
-        set.engine.extend_compiled_rules(compiled);
+
         for (origin, filter) in filters {
             let title = filter.title.clone();
             if let Err(cause) = set.apply(filter) {
@@ -168,37 +173,50 @@ impl Rules {
 
     /// The places of those rules in `as_slice`.
     pub fn positions(&self, event: &Event) -> Vec<usize> {
-        let results = self.engine.evaluate(&Fields(event));
-        let indexes = results
+        let origin = Origin::of(event);
+        let groups = self
+            .groups
             .iter()
-            .filter_map(|result| result.header.rule_id.as_ref()?.parse::<usize>().ok());
-        let mut admitted: Vec<_> = indexes
-            .filter(|&index| self.rules[index].source.admits(event))
+            .filter(|(source, _)| source.admits(&origin));
+        let mut positions: Vec<_> = groups
+            .flat_map(|(_, group)| group.matching(event, &self.filters))
             .collect();
-        admitted.sort_unstable();
-        admitted
+        positions.sort_unstable();
+        positions
     }
 
-    fn admit(
-        &mut self,
-        origin: &str,
-        mut rule: SigmaRule,
-    ) -> Result<rsigma_eval::CompiledRule, String> {
-        let source = Source::of(&rule.logsource)?;
+    /// The rules that proved unusable only once an event needed them, such as an outsize pattern.
+    pub fn failures(&self) -> impl Iterator<Item = &String> {
+        self.groups.values().flat_map(Group::failures)
+    }
+
+    fn admit(&mut self, origin: &str, mut rule: SigmaRule) -> Result<()> {
+        let source = Source::of(&rule.logsource).map_err(anyhow::Error::msg)?;
+        values::restate(&mut rule.detection)?;
         let id = rule.id.replace(self.rules.len().to_string());
-        let title = std::mem::take(&mut rule.title);
-        let compiled = rsigma_eval::compile_rule(&rule).map_err(|error| error.to_string())?;
+        let (description, false_positives) = (
+            rule.description.take(),
+            std::mem::take(&mut rule.falsepositives),
+        );
+        let lowered = rsigma_ir::lower_rule(&rule, &Default::default())?;
         self.rules.push(Rule {
-            title,
+            title: rule.title,
             id,
             level: rule.level.map(|level| level.as_str().to_owned()),
             techniques: rule.tags.iter().filter_map(|tag| technique(tag)).collect(),
+            description,
+            false_positives,
             origin: origin.to_owned(),
-            attributes: (*compiled.custom_attributes).clone().into_iter().collect(),
+            attributes: lowered
+                .metadata
+                .custom_attributes
+                .clone()
+                .into_iter()
+                .collect(),
             name: rule.name,
-            source,
         });
-        Ok(compiled)
+        self.groups.entry(source).or_default().rules.push(lowered);
+        Ok(())
     }
 
     fn apply(&mut self, mut filter: FilterRule) -> Result<()> {
@@ -216,7 +234,12 @@ impl Rules {
                 "the filter names no rule that is loaded"
             );
         }
-        Ok(self.engine.apply_filter(&filter)?)
+        values::restate(&mut filter.detection)?;
+        for selection in filter.detection.named.values() {
+            rsigma_eval::compiler::compile_detection(selection)?;
+        }
+        self.filters.push(filter);
+        Ok(())
     }
 
     fn or_fail(self) -> Result<Self> {

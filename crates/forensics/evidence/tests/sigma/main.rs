@@ -1,5 +1,8 @@
 //! Rules as the Sigma specification defines them, over evidence events.
 
+mod sources;
+mod values;
+
 use evidence::sigma::{Condition, Draft, Position, Rules};
 use evidence::{Event, Format};
 use proptest::prelude::*;

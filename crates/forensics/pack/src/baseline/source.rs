@@ -10,6 +10,7 @@ pub(crate) fn names(format: Format, has_event_id: bool) -> &'static [&'static st
         Format::JsonLines | Format::Json => &["json lines", "json log"],
         Format::Volatility => &["volatility", "memory"],
         Format::AuthLog => &["auth log", "auth.log", "syslog"],
+        Format::AuditLog => &["audit log", "auditd"],
         Format::AccessLog => &["web log", "access log", "web server"],
         Format::Pcap => &["packet capture", "pcap"],
         Format::PlasoCsv => &["plaso", "super timeline"],

@@ -44,12 +44,13 @@ pub struct EventLogs {
 
 impl Reader for EventLogs {
     const NAME: &str = "parse_event_logs";
-    const DESCRIPTION: &str = "Events of Windows .evtx logs, JSON logs, syslog, web access logs, plaso CSV and bodyfiles, with a count by event id.";
+    const DESCRIPTION: &str = "Events of Windows .evtx logs, JSON logs (also of EvtxECmd and Winlogbeat), syslog, auditd, web access logs, plaso CSV and bodyfiles, with a count by event id.";
     const FORMATS: &[Format] = &[
         Format::Evtx,
         Format::JsonLines,
         Format::Json,
         Format::AuthLog,
+        Format::AuditLog,
         Format::AccessLog,
         Format::PlasoCsv,
         Format::Bodyfile,
