@@ -154,13 +154,27 @@ fn ghost_processes(records: &[Record]) -> Vec<Contradiction> {
         .collect()
 }
 
-/// All event logs were silent for hours.
+/// All event logs of a host were silent for hours.
 fn timeline_gaps(records: &[Record]) -> Vec<Contradiction> {
+    let mut hosts: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for record in records.iter().filter(|record| record.event_id.is_some()) {
+        let name = record
+            .host
+            .as_deref()
+            .and_then(|host| host.split('.').next());
+        hosts
+            .entry(name.map(str::to_lowercase))
+            .or_default()
+            .push(record);
+    }
+    hosts.into_values().flat_map(silences).collect()
+}
+
+fn silences(records: Vec<&Record>) -> Vec<Contradiction> {
     const GAP: SignedDuration = SignedDuration::from_hours(6);
     const NEAR: SignedDuration = SignedDuration::from_hours(1);
     let mut events: Vec<(Timestamp, &Record)> = records
-        .iter()
-        .filter(|record| record.event_id.is_some())
+        .into_iter()
         .filter_map(|record| Some((record.time?, record)))
         // A record that was never written has the time zero, which is in 1601.
         .filter(|(time, _)| *time > Timestamp::UNIX_EPOCH)

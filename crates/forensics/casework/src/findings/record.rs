@@ -94,6 +94,8 @@ pub struct Record {
     pub class: Class,
     /// The evidence file that holds it.
     pub source: String,
+    /// The machine that logged it, for an event of an event log.
+    pub host: Option<String>,
     pub time: Option<Timestamp>,
     /// The path or name of the file or program that it is about.
     pub path: Option<String>,

@@ -82,7 +82,7 @@ impl Case {
         intake
             .sigma
             .as_deref()
-            .map(evidence::sigma::Rules::read)
+            .map(crate::mcp::RulePack::read)
             .transpose()?;
         let mut toolbox = Toolbox::open(&intake.evidence, out, Default::default())?;
         let hold = hold(out)?;

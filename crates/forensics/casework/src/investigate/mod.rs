@@ -7,6 +7,7 @@
 //! held to the records that those calls return.
 
 pub mod case;
+mod conclusion;
 pub mod course;
 pub mod engines;
 mod panel;
@@ -16,6 +17,7 @@ mod quorum;
 pub mod record;
 mod rounds;
 mod rules;
+mod sources;
 pub mod spans;
 
 pub use engines::modes;

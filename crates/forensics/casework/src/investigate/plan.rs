@@ -68,7 +68,7 @@ impl Brief<'_> {
             let cited = lead.assessed.citations.iter();
             let sources = BTreeSet::from_iter(cited.clone().map(|cited| &cited.source));
             let around = cited.filter_map(|cited| cited.time).min();
-            let technique = &lead.assessed.finding.technique;
+            let technique = lead.technique();
             json!({"technique": technique, "files": sources, "around": around})
         });
         json!({
@@ -92,7 +92,7 @@ impl Brief<'_> {
         let techniques = BTreeSet::from_iter(
             self.leads
                 .iter()
-                .filter_map(|lead| lead.assessed.finding.technique.clone()),
+                .filter_map(|lead| lead.technique().map(str::to_owned)),
         );
         let leads = techniques
             .into_iter()

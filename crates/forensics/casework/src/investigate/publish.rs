@@ -4,16 +4,23 @@ use pack::Verdict;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::mcp::report::{Report, Reported};
+use crate::findings::{Pattern, Severity};
+use crate::mcp::report::{Opening, Report, Reported};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use suite::{Artifacts, Digest};
 use trace::{Ending, Init, Writer};
 
 use crate::investigate::case::Case;
+use crate::investigate::conclusion::explain;
 use crate::investigate::engines::Mode;
 use crate::investigate::quorum::{Judged, Standing};
 use crate::investigate::record::{Conclusion, State, Step};
+
+/// How many of a finding's records the JSON report quotes.
+const QUOTED: usize = 3;
+/// How many findings the terminal lists.
+const LISTED: usize = 20;
 
 fn status(state: &State, finding: &Judged) -> String {
     let mut words = finding.standing.to_string();
@@ -91,18 +98,66 @@ fn limitations(state: &State) -> Vec<String> {
 fn report(case: &mut Case) -> Result<Report> {
     let state = &case.state;
     let conclusion = state.conclusion();
-    let reported = state.findings.iter().map(|one| Reported {
-        id: one.id.clone(),
-        status: status_in_full(state, one),
-        is_asserted: state.is_asserted(one),
-        assessed: one.assessed.clone(),
-    });
+    let mut findings = Vec::new();
+    for one in &state.findings {
+        findings.push(Reported {
+            id: one.id.clone(),
+            status: status_in_full(state, one),
+            is_asserted: state.is_asserted(one),
+            shown: case.toolbox.shown(&one.assessed, QUOTED)?,
+            assessed: one.assessed.clone(),
+            matched: one.matched.clone(),
+        });
+    }
     let asserted = state.findings.iter().filter(|one| state.is_asserted(one));
     let asserted: Vec<_> = asserted.map(|one| one.assessed.finding.clone()).collect();
     let records = case.toolbox.observed(&asserted)?;
+    // A rule's title names what it looks for, and is no claim that the records could overstate.
+    let is_by_rule = |title: &String| {
+        let mut by_rule = state.findings.iter().filter(|one| one.matched.is_some());
+        by_rule.any(|one| one.assessed.finding.title == *title)
+    };
+    let mut contradictions = crate::findings::contradictions(&records, &asserted);
+    contradictions.retain(|one| {
+        one.pattern != Pattern::ExecutionOverclaim || !one.finding.as_ref().is_some_and(is_by_rule)
+    });
+    let mut limitations = limitations(state);
+    let silences = contradictions.extract_if(.., |one| {
+        (one.pattern, one.severity) == (Pattern::TimelineGap, Severity::Medium)
+    });
+    if let count @ 1.. = silences.count() {
+        limitations.push(format!("A host's event logs are silent for over six hours {count} time(s), with no sign of clearing; it may have been off, or the logs may be excerpts."));
+    }
+    let name = |path: &Path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
+    let opened = case
+        .toolbox
+        .ledger()
+        .rows()?
+        .first()
+        .map(|row| row.time)
+        .unwrap_or_default();
+    let (reason, next_step) = explain(state);
+    let opening = Opening {
+        title: format!("Case {}", name(&case.out)),
+        byline: format!(
+            "Opened on {} UTC, in {} mode, on the evidence {}.",
+            opened.strftime("%Y-%m-%d at %H:%M"),
+            state.opening.mode,
+            name(&state.opening.evidence)
+        ),
+        conclusion: conclusion.to_string(),
+        next_step,
+    };
     let extra = [
         ("conclusion", json!(conclusion)),
         ("mode", json!(state.opening.mode)),
+        ("case", json!(name(&case.out))),
+        ("opened", json!(opened)),
     ];
     Ok(Report {
         verdict: match conclusion {
@@ -110,15 +165,13 @@ fn report(case: &mut Case) -> Result<Report> {
             Conclusion::NoEvilFound => Verdict::NonMalice,
             Conclusion::Unverifiable => Verdict::Inconclusive,
         },
-        summary: format!(
-            "Conclusion: {conclusion}, in {} mode, over {} evidence file(s).",
-            state.opening.mode,
-            state.opening.hashes.len()
-        ),
-        findings: reported.collect(),
-        contradictions: crate::findings::contradictions(&records, &asserted),
+        opening: Some(opening),
+        summary: reason,
+        findings,
+        contradictions,
         executions: case.toolbox.executions().to_vec(),
-        limitations: limitations(state),
+        sources: state.sources.clone(),
+        limitations,
         extra: extra
             .map(|(name, value)| (name.to_owned(), value))
             .into_iter()
@@ -129,7 +182,8 @@ fn report(case: &mut Case) -> Result<Report> {
 /// Writes the three reports, and signs their hashes. Gives that row's hash.
 pub fn conclude(case: &mut Case) -> Result<Digest> {
     let report = report(case)?;
-    let page = report::page::from_markdown("Investigation report", &report.markdown())?;
+    let title = report.opening.as_ref().map_or("", |opening| &opening.title);
+    let page = report::page::from_markdown(title, &report.markdown())?;
     let mut files = report.files();
     files.push(("report.html", page));
     let reports = case.toolbox.publish(files)?;
@@ -144,7 +198,9 @@ pub fn summary(case: &Case) -> Value {
     let findings = state.findings.iter().map(|one| {
         let finding = &one.assessed.finding;
         json!({
-            "id": one.id, "title": finding.title, "technique": finding.technique,
+            "id": one.id, "title": finding.title, "technique": one.technique(),
+            "level": one.matched.as_ref().map(|matched| &matched.level),
+            "claim": finding.claim, "description": finding.description, "matched": one.matched,
             "status": status(state, one), "cross_checked": one.standing == Standing::Vetted,
             "asserted": state.is_asserted(one), "benign": finding.benign, "reason": one.reason,
             "engines": one.engines, "review": one.review,
@@ -152,8 +208,13 @@ pub fn summary(case: &Case) -> Value {
             "iocs": finding.iocs, "records": one.assessed.citations,
         })
     });
+    let (reason, next_step) = explain(state);
+    let unread = state.sources.iter().filter(|source| source.gap.is_some());
     json!({
         "conclusion": state.conclusion(),
+        "reason": reason,
+        "next_step": next_step,
+        "unread": Vec::from_iter(unread),
         "findings": Vec::from_iter(findings),
         "mode": state.opening.mode,
         "rounds": state.rounds_judged,
@@ -165,17 +226,22 @@ pub fn summary(case: &Case) -> Value {
 
 pub fn words(case: &Case) -> String {
     let state = &case.state;
+    let (reason, next_step) = explain(state);
     let mut lines = vec![format!(
-        "{} ({} mode)\n",
+        "{} ({} mode)\n{reason}\nNext: {next_step}\n",
         state.conclusion(),
         state.opening.mode
     )];
-    lines.extend(state.findings.iter().map(|one| {
+    lines.extend(state.findings.iter().take(LISTED).map(|one| {
         let finding = &one.assessed.finding;
         let kind = if finding.benign {
             "benign"
         } else {
-            finding.technique.as_deref().unwrap_or("-")
+            one.matched
+                .as_ref()
+                .and_then(|matched| matched.level.as_deref())
+                .or(one.technique())
+                .unwrap_or("-")
         };
         format!(
             "{:<4} {kind:<10} {}\n     {}",
@@ -184,7 +250,19 @@ pub fn words(case: &Case) -> String {
             status_in_full(state, one)
         )
     }));
-    lines.push(String::new());
+    if let more @ 1.. = state.findings.len().saturating_sub(LISTED) {
+        lines.push(format!("{more} more are in the report."));
+    }
+    lines.extend((!state.findings.is_empty()).then(String::new));
+    let unread = state
+        .sources
+        .iter()
+        .filter_map(|source| Some((&source.name, source.gap.as_ref()?)));
+    lines.extend(
+        unread.take(5).map(|(name, gap)| {
+            format!("Not read in full: {name}: {}; {}.", gap.reason, gap.remedy)
+        }),
+    );
     lines.extend(limitations(state));
     if state.calls > 0 {
         lines.push(format!(

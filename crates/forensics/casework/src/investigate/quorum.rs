@@ -4,12 +4,14 @@ use pack::Verdict;
 use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::findings::Matched;
 use crate::mcp::Assessed;
 use serde::{Deserialize, Serialize};
 use suite::Status;
 
 use crate::investigate::engines::{Engine, Mode};
 use crate::investigate::record::{Review, Testimony};
+use crate::investigate::rules;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -40,12 +42,26 @@ pub struct Judged {
     pub reason: Option<String>,
     pub review: Option<Review>,
     pub assessed: Assessed,
+    /// Set if a Sigma rule made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub matched: Option<Matched>,
 }
 
 impl Judged {
     /// Whether it still awaits a person's decision.
     pub fn is_open(&self) -> bool {
         self.review.is_none() && self.standing != Standing::Withdrawn
+    }
+
+    /// Its own technique, or else the first that its rule is tagged with.
+    pub fn technique(&self) -> Option<&str> {
+        let tag = self.matched.as_ref().and_then(|one| one.techniques.first());
+        self.assessed
+            .finding
+            .technique
+            .as_ref()
+            .or(tag)
+            .map(String::as_str)
     }
 
     /// Adds a finding under the next id.
@@ -55,16 +71,17 @@ impl Judged {
         engines: Vec<String>,
         assessed: Assessed,
         reason: Option<String>,
-    ) {
+    ) -> &mut Self {
         let id = format!("F{}", all.len() + 1);
-        all.push(Self {
+        all.push_mut(Self {
             id,
             standing,
             engines,
             reason,
             review: None,
             assessed,
-        });
+            matched: None,
+        })
     }
 }
 
@@ -199,13 +216,15 @@ pub fn judge(
                 (known.standing, known.reason) = (Standing::Vetted, None);
                 (known.engines, known.assessed) = (names(cluster), agreed(cluster));
             }
-            None => Judged::add(
-                &mut all,
-                Standing::Vetted,
-                names(cluster),
-                agreed(cluster),
-                None,
-            ),
+            None => {
+                _ = Judged::add(
+                    &mut all,
+                    Standing::Vetted,
+                    names(cluster),
+                    agreed(cluster),
+                    None,
+                )
+            }
         }
     }
     // One engine's innocent explanation accuses nobody, so it is not worth another round.
@@ -215,14 +234,20 @@ pub fn judge(
     {
         match all.iter_mut().find(|known| concerns(cluster, known)) {
             Some(known) if known.standing == Standing::Vetted => {}
-            Some(known) => (known.standing, known.engines) = (Standing::Contested, names(cluster)),
-            None => Judged::add(
-                &mut all,
-                Standing::Contested,
-                names(cluster),
-                cluster[0].1.clone(),
-                None,
-            ),
+            Some(known) => {
+                known.engines.retain(|engine| engine == rules::ENGINE);
+                known.engines.extend(names(cluster));
+                known.standing = Standing::Contested;
+            }
+            None => {
+                _ = Judged::add(
+                    &mut all,
+                    Standing::Contested,
+                    names(cluster),
+                    cluster[0].1.clone(),
+                    None,
+                )
+            }
         }
     }
     // An engine that crashed has withdrawn nothing.
@@ -235,9 +260,15 @@ pub fn judge(
                 && pivots.contains(&known.id)
                 && !contested.iter().any(|cluster| concerns(cluster, known))
         };
-        all.iter_mut()
-            .filter(is_dropped)
-            .for_each(|known| known.standing = Standing::Withdrawn);
+        for known in all.iter_mut().filter(is_dropped) {
+            // What a rule found is not the engines' to withdraw.
+            let is_by_rule = known.engines.iter().any(|engine| engine == rules::ENGINE);
+            known.standing = match (is_by_rule, &known.reason) {
+                (false, _) => Standing::Withdrawn,
+                (true, None) => Standing::NotCrossChecked,
+                (true, Some(_)) => Standing::Unverifiable,
+            };
+        }
     }
     all
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use crate::findings::Finding;
 use crate::mcp::Assessed;
+use crate::mcp::report::Source;
 use anyhow::{Context, Result, ensure};
 use ledger::Row;
 use serde::{Deserialize, Serialize};
@@ -91,11 +92,12 @@ pub enum Step {
     EvidenceHashRecheck {
         changed: Vec<String>,
     },
-    /// What the rules found, and whether they found positive signs of innocence.
+    /// What the rules found, and what became of each file.
     Survey {
         findings: Vec<Judged>,
-        is_cleared: bool,
         gaps: Vec<String>,
+        #[serde(default)]
+        sources: Vec<Source>,
     },
     Plan(Planned),
     Finding {
@@ -192,8 +194,8 @@ pub struct State {
     /// The evidence files that differed at the last check.
     pub changed: Vec<String>,
     pub is_surveyed: bool,
-    pub is_cleared_by_rule: bool,
-    /// What the survey could not read.
+    pub sources: Vec<Source>,
+    /// What else the survey left out.
     pub gaps: Vec<String>,
     pub plans: Vec<Planned>,
     pub testimonies: Vec<Testimony>,
@@ -212,7 +214,7 @@ impl State {
             opening,
             changed: Vec::new(),
             is_surveyed: false,
-            is_cleared_by_rule: false,
+            sources: Vec::new(),
             gaps: Vec::new(),
             plans: Vec::new(),
             testimonies: Vec::new(),
@@ -253,10 +255,10 @@ impl State {
             Step::EvidenceHashRecheck { changed } => self.changed = changed,
             Step::Survey {
                 findings,
-                is_cleared,
                 gaps,
+                sources,
             } => {
-                (self.is_surveyed, self.is_cleared_by_rule) = (true, is_cleared);
+                (self.is_surveyed, self.sources) = (true, sources);
                 (self.findings, self.gaps) = (findings, gaps);
             }
             Step::Plan(planned) => {
@@ -312,8 +314,9 @@ impl State {
                 .map_or(is_trusted, |review| review.approved)
     }
 
-    /// Finding nothing is not finding innocence: NO_EVIL_FOUND takes a benign rule, or a quorum of
-    /// engines that read the evidence and cleared it.
+    /// Finding nothing is not finding innocence. NO_EVIL_FOUND takes a quorum of engines that cleared
+    /// the evidence, or else a person who approved an innocent explanation; rules alone never do.
+    /// Every file must have been read, and no lead may be open.
     pub fn conclusion(&self) -> Conclusion {
         let accusations = || {
             self.findings
@@ -321,12 +324,16 @@ impl State {
                 .filter(|one| !one.assessed.finding.benign)
         };
         let is_cleared = match self.opening.mode {
-            Mode::Baseline => self.is_cleared_by_rule,
+            Mode::Baseline => self.findings.iter().any(|one| {
+                one.assessed.finding.benign
+                    && one.review.as_ref().is_some_and(|review| review.approved)
+            }),
             mode => quorum::clears(mode, &self.of_round(self.rounds_judged)),
         };
+        let is_whole = self.changed.is_empty() && self.sources.iter().all(|one| one.gap.is_none());
         if accusations().any(|one| self.is_asserted(one)) {
             Conclusion::EvilFound
-        } else if is_cleared && self.changed.is_empty() && !accusations().any(Judged::is_open) {
+        } else if is_cleared && is_whole && !accusations().any(Judged::is_open) {
             Conclusion::NoEvilFound
         } else {
             Conclusion::Unverifiable

@@ -88,10 +88,7 @@ pub fn of(state: &State, rows: &[Row]) -> Result<Vec<Span>> {
         )
         .under(case)
         .with("siftloop.finding.status", finding.standing.to_string())
-        .with(
-            "siftloop.finding.technique",
-            finding.assessed.finding.technique.clone(),
-        )
+        .with("siftloop.finding.technique", finding.technique())
         .with(
             "siftloop.finding.records",
             finding.assessed.finding.records.clone(),

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use evidence::{At, EvidenceFile, Problem, ProblemKind};
@@ -12,6 +14,9 @@ use rayon::prelude::*;
 use sha2::{Digest as _, Sha256};
 use suite::Digest;
 use walkdir::{DirEntry, WalkDir};
+
+use crate::mcp::containers::{Contents, Gap, Unpacked};
+use crate::mcp::disk::later_segments;
 
 /// The prefix by which a path names a file that a tool took out of an image.
 pub const EXTRACTED: &str = "extracted:";
@@ -24,6 +29,10 @@ pub struct Bounds {
     out: PathBuf,
     /// Each file's hash, while its size, inode and change time stay the same.
     hashes: HashMap<PathBuf, (Stamp, Digest)>,
+    /// Each container's contents by its name, likewise.
+    unpacked: Mutex<HashMap<Arc<str>, (Stamp, Unpacked)>>,
+    /// For the programs that open images.
+    timeout: Duration,
 }
 
 type Stamp = [i64; 4];
@@ -36,9 +45,25 @@ pub struct Input {
     pub files: Vec<EvidenceFile>,
     /// The files that cannot be opened, and the links that lead out of the evidence.
     pub left_out: Vec<Problem>,
+    /// What its containers hold, once they are opened. Their members are among `files`.
+    pub contents: Contents,
 }
 
 impl Input {
+    /// Everything that the tools cannot see.
+    pub fn problems(&self) -> impl Iterator<Item = Problem> {
+        let gaps = self.contents.gaps.iter().filter(|_| self.is_folder);
+        self.left_out
+            .iter()
+            .cloned()
+            .chain(gaps.map(|(name, gap)| Problem {
+                source: name.clone(),
+                at: At::File,
+                kind: ProblemKind::Unreadable,
+                message: format!("{}; {}", gap.reason, gap.remedy),
+            }))
+    }
+
     pub fn file(&self) -> Result<&EvidenceFile> {
         let file = self.files.first().filter(|_| !self.is_folder);
         file.context(
@@ -48,7 +73,7 @@ impl Input {
 }
 
 impl Bounds {
-    pub fn new(evidence: &Path, out: &Path) -> Result<Self> {
+    pub fn new(evidence: &Path, out: &Path, timeout: Duration) -> Result<Self> {
         let name = evidence.file_name().unwrap_or_default().to_string_lossy();
         let evidence = fs_err::canonicalize(evidence).context("cannot open the evidence")?;
         let out = std::path::absolute(out)?;
@@ -65,6 +90,8 @@ impl Bounds {
             name: name.into_owned(),
             out: fs_err::canonicalize(out)?,
             hashes: HashMap::new(),
+            unpacked: Mutex::default(),
+            timeout,
         })
     }
 
@@ -88,11 +115,98 @@ impl Bounds {
         Ok(folder)
     }
 
+    /// The files that a path names, which may lead into a container.
     pub fn input(&self, path: &str) -> Result<Input> {
-        let (root, prefix, relative) = match path.strip_prefix(EXTRACTED) {
+        self.on_disk(path)
+            .or_else(|error| self.inside(path).unwrap_or(Err(error)))
+    }
+
+    /// Adds the files inside the input's archives and disk images.
+    pub fn open_containers(&self, input: &mut Input) -> Result<()> {
+        let mut contents = Contents::default();
+        for file in &input.files {
+            if input.contents.awaits(file) && contents.awaits(file) {
+                self.add_contents(file, &mut contents)?;
+            }
+        }
+        input.is_folder |= !contents.opened.is_empty();
+        input.files.extend_from_slice(&contents.members);
+        input.contents.extend(&contents);
+        Ok(())
+    }
+
+    fn add_contents(&self, file: &EvidenceFile, contents: &mut Contents) -> Result<()> {
+        // The Sleuth Kit would follow a segment's link by itself.
+        let leads_out = |(_, name): &(PathBuf, String)| self.on_disk(name).is_err();
+        if let Some((_, name)) = later_segments(file).into_iter().find(leads_out) {
+            let gap = Gap::new(
+                format!("its segment {name} is not in the evidence"),
+                "copy it there",
+            );
+            contents.gaps.insert(file.name.clone(), gap);
+            return Ok(());
+        }
+        let mut unpacked = self.unpacked.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = stamp(&file.path)?;
+        if unpacked
+            .get(&file.name)
+            .is_none_or(|(then, _)| *then != now)
+        {
+            unpacked.insert(
+                file.name.clone(),
+                (now, Unpacked::of(file, &self.out, self.timeout)?),
+            );
+        }
+        contents.extend(&unpacked[&file.name].1.contents);
+        Ok(())
+    }
+
+    /// The members that a path names, if it starts with a container.
+    fn inside(&self, path: &str) -> Option<Result<Input>> {
+        let (mut input, rest) = path.match_indices('/').find_map(|(end, _)| {
+            let (root, _, relative) = self.root_of(&path[..end]).ok()?;
+            self.resolve(&root, relative)
+                .ok()
+                .filter(|target| target.is_file())?;
+            Some((
+                self.on_disk(&path[..end]).ok()?,
+                path[end..].trim_matches('/'),
+            ))
+        })?;
+        let wanted = format!("{}/{rest}", input.file().ok()?.name);
+        if let Err(error) = self.open_containers(&mut input) {
+            return Some(Err(error));
+        }
+        if let Some(file) = input.files.iter().find(|file| *file.name == wanted) {
+            let (path, files) = (file.path.clone(), vec![file.clone()]);
+            return Some(Ok(Input {
+                path,
+                is_folder: false,
+                files,
+                left_out: Vec::new(),
+                contents: Contents::default(),
+            }));
+        }
+        let folder = format!("{}/", wanted.trim_end_matches('/'));
+        input.files.retain(|file| file.name.starts_with(&folder));
+        input
+            .contents
+            .gaps
+            .retain(|name, _| name.starts_with(&folder));
+        input.path.push(rest);
+        (!input.files.is_empty()).then_some(Ok(input))
+    }
+
+    /// The folder under which a path lies, the prefix of the names there, and the rest of the path.
+    fn root_of<'a>(&self, path: &'a str) -> Result<(PathBuf, &'static str, &'a str)> {
+        Ok(match path.strip_prefix(EXTRACTED) {
             Some(rest) => (self.folder("extracted")?, EXTRACTED, rest),
             None => (self.evidence.clone(), "", path),
-        };
+        })
+    }
+
+    fn on_disk(&self, path: &str) -> Result<Input> {
+        let (root, prefix, relative) = self.root_of(path)?;
         let target = self.resolve(&root, relative)?;
         let entries = Vec::from_iter(WalkDir::new(&target).sort_by_file_name());
         let open = |entry: walkdir::Result<DirEntry>| {
@@ -123,6 +237,7 @@ impl Bounds {
             is_folder,
             files,
             left_out,
+            contents: Contents::default(),
         })
     }
 

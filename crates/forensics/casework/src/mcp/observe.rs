@@ -163,6 +163,7 @@ pub fn record(line: &str) -> Result<Record> {
         id: stored.own("id").unwrap_or_default(),
         class,
         source: stored.own("source").unwrap_or_default(),
+        host: stored.of_event("Computer"),
         time: stored.own("time"),
         path: path(stored, class),
         sha1: text(stored, &["sha1"]),

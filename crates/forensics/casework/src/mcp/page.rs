@@ -1,15 +1,17 @@
 //! Filters and pages, which keep every answer under the size that a client will take.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, PoisonError};
 
 use crate::findings::Class;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::mcp::counts::Counts;
 use crate::mcp::spool::{Execution, Spool};
 use crate::mcp::stored::Stored;
 use crate::mcp::untrusted;
@@ -19,6 +21,9 @@ pub const MAX_ANSWER_BYTES: usize = 100_000;
 /// Room for the protocol's envelope, and for the fields that are added after the records.
 const ENVELOPE_BYTES: usize = 8_000;
 const MAX_RECORD_BYTES: usize = 60_000;
+/// Unless a `limit` is given, a page ends after this many rows, or once they take this many bytes.
+const DEFAULT_ROWS: u64 = 100;
+const DEFAULT_BYTES: usize = 16_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -31,9 +36,13 @@ pub struct Page {
     since: Option<String>,
     /// Only records up to this time (RFC 3339).
     until: Option<String>,
+    /// Give only these fields of each record.
+    fields: Vec<String>,
+    /// Count the records by these fields, the most frequent first, in place of listing them.
+    group_by: Vec<String>,
     /// The `next_offset` of the page before.
     offset: u64,
-    /// The most records in this page; 100 by default.
+    /// The most records or groups in this page; 0 gives only the totals.
     limit: Option<u64>,
 }
 
@@ -125,10 +134,15 @@ impl Page {
         spool: &Spool,
         last: &mut Selection,
     ) -> Result<Value> {
-        let Some(filter) = self.filter()? else {
+        let filter = self.filter()?;
+        if !self.group_by.is_empty() {
+            return self.groups(execution, spool, filter.as_ref());
+        }
+        let Some(filter) = filter else {
             let rest = (self.offset < execution.total).then(|| spool.lines_from(self.offset));
             return self.fill(
                 execution,
+                spool,
                 execution.total,
                 rest.transpose()?.into_iter().flatten(),
             );
@@ -136,6 +150,7 @@ impl Page {
         let unpaged = Self {
             offset: 0,
             limit: None,
+            fields: Vec::new(),
             ..self.clone()
         };
         let of = (execution.id.clone(), unpaged);
@@ -143,16 +158,53 @@ impl Page {
             let mut indexes = Vec::new();
             let admitted = |index, line: &str| Ok(filter.admits(line)?.then_some(index));
             spool.select(admitted, &mut indexes)?;
+            require_known(spool, self.r#where.keys().filter(|_| indexes.is_empty()))?;
             *last = Selection { of, indexes };
         }
         let rest = last.indexes.iter().skip(self.offset as usize);
         let total = last.indexes.len() as u64;
-        self.fill(execution, total, rest.map(|index| spool.line(*index)))
+        self.fill(
+            execution,
+            spool,
+            total,
+            rest.map(|index| spool.line(*index)),
+        )
+    }
+
+    fn groups(
+        &self,
+        execution: &Execution,
+        spool: &Spool,
+        filter: Option<&Filter>,
+    ) -> Result<Value> {
+        let admits = |line: &str| filter.map_or(Ok(true), |filter| filter.admits(line));
+        let counts = Counts::of(spool, &self.group_by, admits)?;
+        let unseen = self
+            .group_by
+            .iter()
+            .zip(&counts.is_held)
+            .filter(|(_, is_held)| !**is_held);
+        let unmet = self.r#where.keys().filter(|_| counts.total == 0);
+        require_known(spool, unseen.map(|(name, _)| name).chain(unmet))?;
+        let mut answer = json!({"total": counts.total, "total_groups": counts.rows.len()});
+        if counts.without > 0 {
+            answer["without_these_fields"] = json!(counts.without);
+        }
+        // Listing the records gives the problems themselves.
+        if !execution.problems.is_empty() {
+            (answer["damaged"], answer["cut"]) = (json!(execution.damaged), json!(execution.cut));
+        }
+        answer["columns"] = json!([&["count".to_owned()], &self.group_by[..]].concat());
+        let total = counts.rows.len() as u64;
+        let rows = counts.rows.into_iter().skip(self.offset as usize);
+        answer["groups"] = self.take(&mut answer, total, rows.map(Ok))?.into();
+        Ok(answer)
     }
 
     fn fill(
         &self,
         execution: &Execution,
+        spool: &Spool,
         total: u64,
         lines: impl Iterator<Item = Result<String>>,
     ) -> Result<Value> {
@@ -161,7 +213,7 @@ impl Page {
             "execution": execution.id,
             "input_sha256": execution.input_sha256,
         });
-        if !execution.summary.is_empty() {
+        if !execution.summary.is_empty() && self.offset == 0 {
             answer["summary"] = execution.summary.clone().into();
         }
         if !execution.problems.is_empty() {
@@ -169,30 +221,107 @@ impl Page {
             answer["cut"] = json!(execution.cut);
             answer["problems"] = shrink(json!(execution.problems), 10_000);
         }
+        let records = self.take(&mut answer, total, lines.map(|line| self.record(&line?)))?;
+        let is_unseen = |name: &&String| records.iter().all(|record| record.get(name).is_none());
+        require_known(spool, self.fields.iter().filter(is_unseen))?;
         let mut artifacts = BTreeMap::new();
-        let mut room = MAX_ANSWER_BYTES - ENVELOPE_BYTES - wire_bytes(&answer);
-        let mut records = Vec::new();
-        for line in lines.take(self.limit.unwrap_or(100) as usize) {
-            let mut record: Value = serde_json::from_str(&line?)?;
-            if untrusted::reads_like_instruction(&record) {
-                record[untrusted::FLAG] = json!(true);
-                answer["warning"] = json!(untrusted::WARNING);
-            }
-            let record = shrink(record, MAX_RECORD_BYTES);
-            let Some(left) = room.checked_sub(wire_bytes(&record)) else {
-                break;
-            };
-            room = left;
+        for record in &records {
             let class = Class::deserialize(&record["artifact"])?;
             artifacts.entry(class).or_insert_with(|| limits_of(class));
-            records.push(record);
         }
-        let next = self.offset.saturating_add(records.len() as u64);
-        answer["next_offset"] = json!((next < total).then_some(next));
         answer["artifacts"] = json!(artifacts);
         answer["records"] = records.into();
         Ok(answer)
     }
+
+    /// A stored line, whole or with the chosen fields and what a citation needs.
+    fn record(&self, line: &str) -> Result<Value> {
+        if self.fields.is_empty() {
+            return Ok(serde_json::from_str(line)?);
+        }
+        let stored = Stored::parse(line)?;
+        let names = ["id", "artifact"]
+            .into_iter()
+            .chain(self.fields.iter().map(String::as_str));
+        Ok(names
+            .filter_map(|name| Some((name, stored.field(name)?)))
+            .collect())
+    }
+
+    /// As many rows as this page holds. It notes in the answer where the next one starts.
+    fn take(
+        &self,
+        answer: &mut Value,
+        total: u64,
+        rows: impl Iterator<Item = Result<Value>>,
+    ) -> Result<Vec<Value>> {
+        let room = MAX_ANSWER_BYTES - ENVELOPE_BYTES - wire_bytes(answer);
+        let wanted = self.limit.map_or(DEFAULT_BYTES, |_| room);
+        let (mut taken, mut bytes) = (Vec::new(), 0);
+        for row in rows.take(self.limit.unwrap_or(DEFAULT_ROWS) as usize) {
+            let mut row = row?;
+            let is_flagged = untrusted::reads_like_instruction(&row);
+            if is_flagged && row.is_object() {
+                row[untrusted::FLAG] = json!(true);
+            }
+            let row = shrink(row, MAX_RECORD_BYTES);
+            bytes += wire_bytes(&row);
+            if bytes > room || (bytes > wanted && !taken.is_empty()) {
+                break;
+            }
+            if is_flagged {
+                answer["warning"] = json!(if row.is_object() {
+                    untrusted::WARNING
+                } else {
+                    untrusted::GROUP_WARNING
+                });
+            }
+            taken.push(row);
+        }
+        let next = self.offset.saturating_add(taken.len() as u64);
+        answer["next_offset"] = json!((next < total).then_some(next));
+        Ok(taken)
+    }
+}
+
+/// Refuses a field that no record has, since zero hits would read as a negative finding.
+fn require_known<'a>(spool: &Spool, doubted: impl Iterator<Item = &'a String>) -> Result<()> {
+    // `event_ids` is asked of logs that have none, too.
+    let doubted = Vec::from_iter(doubted.filter(|name| *name != "event_id"));
+    if doubted.is_empty() {
+        return Ok(());
+    }
+    let known = Mutex::new(BTreeSet::new());
+    let gather = |_, line: &str| {
+        let names = Stored::parse(line)?.names();
+        known
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(names);
+        Ok(None::<()>)
+    };
+    spool.select(gather, &mut Vec::new())?;
+    let mut known = Vec::from_iter(known.into_inner().unwrap_or_else(PoisonError::into_inner));
+    let is_unknown = |name: &&&String| !known.iter().any(|one| one.eq_ignore_ascii_case(name));
+    let Some(unknown) = doubted
+        .iter()
+        .find(is_unknown)
+        .filter(|_| !known.is_empty())
+    else {
+        return Ok(());
+    };
+    let letters = Vec::from_iter(unknown.to_lowercase().chars());
+    let pairs = Vec::from_iter(letters.windows(2).map(String::from_iter));
+    known.sort_by_cached_key(|name| {
+        let name = name.to_lowercase();
+        let shared = pairs.iter().filter(|pair| name.contains(*pair)).count();
+        (std::cmp::Reverse(shared), name.len())
+    });
+    let nearest = suite::text::clip(&known[..known.len().min(30)].join(", "), 1000);
+    bail!(
+        "no record here has a field `{unknown}`; the nearest of their {} fields are {nearest}",
+        known.len()
+    )
 }
 
 /// What a class of artifact can show, which is told beside its records.

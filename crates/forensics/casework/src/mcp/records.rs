@@ -9,6 +9,7 @@ use evidence::indicators::Ioc;
 use serde_json::Value;
 use suite::Digest;
 
+use crate::mcp::report::Shown;
 use crate::mcp::spool::Spool;
 use crate::mcp::{Assessed, Citation, Toolbox, observe};
 
@@ -32,6 +33,15 @@ impl Toolbox {
         };
         let record: Value = serde_json::from_str(&spool.line(index)?)?;
         Ok((record["id"] == id).then_some(record))
+    }
+
+    /// The records that a finding cites, as a report shows them. It quotes the first few.
+    pub fn shown(&mut self, assessed: &Assessed, quoted: usize) -> Result<Vec<Shown>> {
+        let show = |(place, cited): (usize, &Citation)| {
+            let record = self.record(&cited.id)?.unwrap_or_default();
+            Ok(Shown::new(cited.clone(), &record, place < quoted))
+        };
+        assessed.citations.iter().enumerate().map(show).collect()
     }
 
     /// Hands over every stored record of one execution.

@@ -34,12 +34,52 @@ impl<'a> Stored<'a> {
         serde_json::from_str(self.fields.get(name)?).ok()
     }
 
-    /// A field by its name in any case: its own, or one of its event's.
+    /// A field by its name in any case: its own, one of its event's, or one inside its own, as in
+    /// `si.created`. A rule's hit has the rule's title as `rule`, and its `level`.
     pub fn field(&self, name: &str) -> Option<Value> {
-        let mut members = self.own.0.iter().chain(&self.fields.0);
-        let (_, value) = members
-            .find(|(key, value)| key.0.eq_ignore_ascii_case(name) && value.get() != "null")?;
-        serde_json::from_str(value.get()).ok()
+        let of_rule = [("rule", "title"), ("level", "level")].into_iter();
+        let mut of_rule = of_rule.filter(|(short, _)| short.eq_ignore_ascii_case(name));
+        if let Some((_, member)) = of_rule.next()
+            && let Some(Value::Object(mut rule)) = self.own("rule")
+        {
+            return rule.remove(member).filter(|value| !value.is_null());
+        }
+        let members = || {
+            self.own
+                .0
+                .iter()
+                .chain(&self.fields.0)
+                .filter(|(_, value)| value.get() != "null")
+        };
+        let found = members()
+            .find(|(key, _)| key.0 == name)
+            .or_else(|| members().find(|(key, _)| key.0.eq_ignore_ascii_case(name)));
+        match found {
+            Some((_, value)) => serde_json::from_str(value.get()).ok(),
+            None => {
+                let (outer, inner) = name.split_once('.')?;
+                let value = self.own::<Value>(outer)?.get_mut(inner)?.take();
+                (!value.is_null()).then_some(value)
+            }
+        }
+    }
+
+    /// The names that `field` knows of it, null or not.
+    pub fn names(&self) -> Vec<String> {
+        let mut names = Vec::from_iter(self.fields.0.iter().map(|(key, _)| key.0.to_string()));
+        for (key, value) in self.own.0.iter().filter(|(key, _)| key.0 != "fields") {
+            names.push(key.0.to_string());
+            if let Ok(inner) = serde_json::from_str::<Members>(value.get()) {
+                names.extend(
+                    inner
+                        .0
+                        .iter()
+                        .map(|(inner, _)| format!("{}.{}", key.0, inner.0)),
+                );
+                names.extend((key.0 == "rule").then(|| "level".to_owned()));
+            }
+        }
+        names
     }
 }
 

@@ -24,6 +24,8 @@ use crate::mcp::tools::{Arguments, Job, Reader, TOOLS};
 /// The ledger's folder, under the output folder.
 pub const LEDGER: &str = "ledger";
 pub(crate) const OWN_VERSION: &str = concat!("siftloop ", env!("CARGO_PKG_VERSION"));
+/// Raised when the same input gives other records, so that stored ones are not used again.
+const RECORD_FORMAT: u32 = 2;
 const MAX_ARGUMENT_BYTES: usize = 1 << 20;
 
 pub struct Toolbox {
@@ -45,7 +47,7 @@ pub struct Toolbox {
 impl Toolbox {
     pub fn open(evidence: &Path, out: &Path, settings: Settings) -> Result<Self> {
         let intel = Intel::new(&settings)?;
-        let bounds = Bounds::new(evidence, out)?;
+        let bounds = Bounds::new(evidence, out, Duration::from_secs(settings.timeout))?;
         let ledger = Ledger::open(bounds.folder(LEDGER)?)?;
         ledger.check_signer()?;
         let case = Digest::of(bounds.evidence().as_os_str().as_encoded_bytes()).short();
@@ -72,9 +74,16 @@ impl Toolbox {
         &self.ledger
     }
 
-    /// The files under a path, as the tools see them.
+    /// The files under a path, with those inside its containers.
     pub fn input(&self, path: &str) -> Result<Input> {
-        self.bounds.input(path)
+        let mut input = self.bounds.input(path)?;
+        self.bounds.open_containers(&mut input)?;
+        Ok(input)
+    }
+
+    /// Whether an outside program is installed.
+    pub(crate) fn has(&mut self, package: &Package) -> bool {
+        self.version(Some(package)).is_ok()
     }
 
     /// Each evidence file's SHA-256 by its name, from a new reading of every byte.
@@ -142,6 +151,9 @@ impl Toolbox {
         page: &Page,
     ) -> Result<Value> {
         let mut input = self.bounds.input(path)?;
+        if reader.opens_containers() {
+            self.bounds.open_containers(&mut input)?;
+        }
         if input.is_folder && !T::FORMATS.is_empty() {
             input.files.retain(|file| T::FORMATS.contains(&file.format));
             ensure!(
@@ -161,7 +173,7 @@ impl Toolbox {
             files.clone().map(outline).collect()
         };
         let files = Vec::from_iter(files.map(|file| &file.name).zip(contents));
-        let id = Execution::name(&(T::NAME, &tool_version, &reader, &files));
+        let id = Execution::name(&(T::NAME, RECORD_FORMAT, &tool_version, &reader, &files));
         let execution = match self.intact(&id) {
             Some(execution) => execution.clone(),
             None => {
@@ -197,10 +209,7 @@ impl Toolbox {
         if let Some(problem) = sink.unreadable.take().filter(|_| sink.execution.total == 0) {
             bail!(problem);
         }
-        input
-            .left_out
-            .iter()
-            .for_each(|problem| sink.problem(problem.clone()));
+        input.problems().for_each(|problem| sink.problem(problem));
         sink.finish(self.bounds.out())
     }
 

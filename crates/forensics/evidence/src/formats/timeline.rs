@@ -101,6 +101,9 @@ pub(crate) fn body_events(file: &EvidenceFile) -> Records<Event> {
             .with("mode", mode)
             .with("uid", uid)
             .with("gid", gid);
+        if name.ends_with(" (deleted-realloc)") {
+            event.push("reallocated", true);
+        }
         if stream.is_some() {
             event.push("attribute", "$FILE_NAME");
         }

@@ -63,7 +63,7 @@ fn a_hidden_process_and_a_masquerading_svchost_are_found_by_rule_and_their_twins
 const RULE: &str = "```sigma\ntitle: A program in Temp\ntags: [attack.t1204.002]\niocs: {NewProcessName: path}\ndetection: {one: {EventID: 4688}, condition: one}\n```\n";
 
 #[test]
-fn a_rule_that_claims_a_run_stands_only_with_a_second_source() {
+fn a_rule_claims_a_run_only_with_a_second_source() {
     let lab = Lab::new();
     lab.write("rules/CLAUDE.md", RULE);
     let summary = lab.json("investigate --evidence evidence --out both --artifacts rules");
@@ -71,8 +71,11 @@ fn a_rule_that_claims_a_run_stands_only_with_a_second_source() {
     assert_eq!(summary["findings"][0]["records"][1]["artifact"], "sysmon_1");
     lab.write("alone/events.jsonl", EVENTS.lines().next().unwrap());
     let summary = lab.json("investigate --evidence alone --out one --artifacts rules");
-    assert_eq!(summary["conclusion"], "UNVERIFIABLE");
-    assert_holds(&summary["findings"][0]["reason"], "one artifact class");
+    assert_eq!(summary["conclusion"], "EVIL_FOUND");
+    assert_holds(
+        &summary["findings"][0]["description"],
+        "one kind of artifact",
+    );
 }
 
 #[test]

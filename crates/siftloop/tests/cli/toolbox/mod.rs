@@ -1,7 +1,10 @@
 //! `siftloop mcp`, and what is built on it: the `openai` agent and `investigate`.
 
+mod answers;
 mod bounds;
 mod casework;
+mod conclusions;
+mod containers;
 mod examiners;
 mod intel;
 mod investigate;

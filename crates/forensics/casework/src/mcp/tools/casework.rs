@@ -193,10 +193,12 @@ impl Action for GenerateReport {
             [supported, Verdict::Inconclusive].contains(&verdict),
             "the findings support {supported}, not {verdict}: MALICE needs a finding, and NON_MALICE needs a `benign` one and no other"
         );
-        let numbered = (1..).zip(findings.iter().cloned());
-        let findings = numbered
-            .map(|(number, one)| Reported::asserted(format!("F{number}"), one))
-            .collect();
+        let mut findings = Vec::new();
+        for (number, one) in (1..).zip(toolbox.casebook.findings.clone()) {
+            // The agent repeats the report as its answer, and would pay for each quoted record.
+            let shown = toolbox.shown(&one, 0)?;
+            findings.push(Reported::asserted(format!("F{number}"), one, shown));
+        }
         let (_, contradictions) = cross_check(toolbox)?;
         let report = Report {
             verdict,

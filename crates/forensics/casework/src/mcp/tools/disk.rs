@@ -4,16 +4,52 @@ use std::collections::BTreeSet;
 
 use crate::findings::Class;
 use anyhow::{Result, bail, ensure};
+use evidence::Event;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::files::Hashes;
-use super::image::{add_segments, chosen_volumes, image_type, sleuthkit, volumes, walk};
 use super::{Job, Reader};
 use crate::mcp::Settings;
 use crate::mcp::bounds::{Bounds, Input};
+use crate::mcp::disk::{Disk, add_segments, image_type};
 use crate::mcp::program::{Package, SLEUTHKIT};
+
+fn disk<'a>(job: &'a mut Job<'_>) -> Result<Disk<'a>> {
+    Ok(Disk::new(job.input.file()?, job.workbench))
+}
+
+/// The volume that was asked for, or each one that has a file system.
+fn chosen_volumes(job: &mut Job<'_>, start_sector: Option<u64>) -> Result<Vec<u64>> {
+    if let Some(start_sector) = start_sector {
+        return Ok(vec![start_sector]);
+    }
+    let readable = disk(job)?
+        .volumes()?
+        .into_iter()
+        .filter(|volume| volume.filesystem.is_some());
+    Ok(readable.map(|volume| volume.start_sector).collect())
+}
+
+/// Hands over each row of the volumes' bodyfiles.
+fn walk(
+    job: &mut Job<'_>,
+    start_sector: Option<u64>,
+    mut visit: impl FnMut(&mut Job<'_>, u64, Event) -> Result<()>,
+) -> Result<()> {
+    for start in chosen_volumes(job, start_sector)? {
+        let (rows, failure) = disk(job)?.listing(start)?;
+        job.sink.execution.damaged += u64::from(failure.is_some());
+        job.sink.execution.problems.extend(failure);
+        for row in rows {
+            if let Some(row) = job.sink.keep(row) {
+                visit(job, start, row)?;
+            }
+        }
+    }
+    Ok(())
+}
 
 /// What the readers of images have in common.
 macro_rules! reads_an_image {
@@ -41,7 +77,7 @@ impl Reader for OpenImage {
     fn read(&self, job: &mut Job<'_>) -> Result<()> {
         let image = job.input.file()?;
         job.sink.summarise("image_type", image_type(image)?)?;
-        let mut volumes = volumes(job)?.into_iter();
+        let mut volumes = disk(job)?.volumes()?.into_iter();
         volumes.try_for_each(|volume| job.sink.locate(Class::Text, &image.name, None, volume))
     }
 }
@@ -150,7 +186,7 @@ impl ExtractFile {
             (Some(inode), _) => inode.clone(),
             (None, Some(file)) => {
                 let path = format!("/{}", file.replace('\\', "/").trim_start_matches('/'));
-                let found = sleuthkit(job, "ifind", &["-o", start, "-n", &path], &[])?;
+                let found = disk(job)?.run("ifind", &["-o", start, "-n", &path], &[])?;
                 fs_err::read_to_string(found.stdout)?.trim().to_owned()
             }
             (None, None) => bail!("name the file as `file` or as `inode`"),
@@ -170,11 +206,11 @@ impl Reader for ExtractFile {
 
     fn read(&self, job: &mut Job<'_>) -> Result<()> {
         let start = match chosen_volumes(job, self.start_sector)?[..] {
-            [start] => start.to_string(),
+            [start] => start,
             ref all => bail!("give `start_sector`; the image has file systems at {all:?}"),
         };
-        let inode = self.inode(job, &start)?;
-        let content = sleuthkit(job, "icat", &["-r", "-o", &start], &[&inode])?.succeeded()?;
+        let inode = self.inode(job, &start.to_string())?;
+        let content = disk(job)?.content(start, &inode)?;
         let found_by_path = self.file.clone().filter(|_| self.inode.is_none());
         let inside = found_by_path.unwrap_or_else(|| format!("inode-{inode}"));
         let file = job.keep(&content, &inside)?;

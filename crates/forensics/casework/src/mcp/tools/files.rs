@@ -43,9 +43,12 @@ pub struct ListEvidence {}
 
 impl Reader for ListEvidence {
     const NAME: &str = "list_evidence";
-    const DESCRIPTION: &str =
-        "The evidence files, each with its format and the tools that read it. Start here.";
+    const DESCRIPTION: &str = "The evidence files, those inside archives and disk images too, each with its format and the tools that read it. Start here.";
     const READS_CONTENT: bool = false;
+
+    fn opens_containers(&self) -> bool {
+        true
+    }
 
     fn read(&self, job: &mut Job<'_>) -> Result<()> {
         job.input.files.iter().try_for_each(|file| {

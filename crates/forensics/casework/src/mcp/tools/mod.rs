@@ -5,10 +5,11 @@ mod artifacts;
 mod casework;
 mod disk;
 mod files;
-mod image;
+
 mod memory;
 mod plaso;
 mod scan;
+mod sigma;
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -24,8 +25,10 @@ use serde_json::{Map, Value, json};
 
 pub use artifacts::EventRecord;
 pub use files::tools_for;
+pub use sigma::RulePack;
 
 use crate::mcp::bounds::{Bounds, EXTRACTED, Input, sha256};
+use crate::mcp::containers::safe_name;
 use crate::mcp::page::Page;
 use crate::mcp::program::{Package, Workbench};
 use crate::mcp::spool::Sink;
@@ -51,7 +54,7 @@ pub const TOOLS: &[Tool] = &[
     reader::<artifacts::Amcache>(),
     reader::<artifacts::Registry>(),
     reader::<artifacts::Pcap>(),
-    reader::<scan::Sigma>(),
+    reader::<sigma::Sigma>(),
     reader::<scan::Yara>(),
     reader::<files::Hashes>(),
     reader::<files::Strings>(),
@@ -86,10 +89,7 @@ impl Job<'_> {
     /// Moves a program's product among the extracted files, under a name that is safe whatever the
     /// evidence called it.
     fn keep(&mut self, product: &Path, called: &str) -> Result<EvidenceFile> {
-        let is_safe = |letter: char| letter.is_alphanumeric() || "$._-".contains(letter);
-        let letters = evidence::indicators::file_name(called).chars().take(50);
-        let safe = letters.map(|letter| if is_safe(letter) { letter } else { '_' });
-        let name = format!("{}_{}", self.sink.execution.id, String::from_iter(safe));
+        let name = format!("{}_{}", self.sink.execution.id, safe_name(called));
         let target = self.bounds.folder("extracted")?.join(&name);
         fs_err::rename(product, &target)?;
         let outputs = &mut self.sink.execution.outputs;
@@ -110,6 +110,11 @@ pub(crate) trait Reader: DeserializeOwned + Serialize + JsonSchema {
     /// The outside program that it needs for this input.
     fn package(_: &Input) -> Option<&'static Package> {
         None
+    }
+
+    /// Whether it reads the files inside archives and disk images too, unasked.
+    fn opens_containers(&self) -> bool {
+        !Self::FORMATS.is_empty()
     }
 
     /// Settles what is chosen before the records are stored, and what afterwards.
@@ -133,7 +138,7 @@ pub(crate) trait Action: DeserializeOwned + JsonSchema {
 
 #[derive(Deserialize, JsonSchema)]
 struct Common {
-    /// A file or folder, relative to the evidence; all of it by default.
+    /// A file or folder, relative to the evidence and also inside a zip, tar or disk image; all of it by default.
     #[serde(default)]
     path: String,
     #[serde(flatten)]

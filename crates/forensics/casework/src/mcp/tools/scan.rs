@@ -1,4 +1,4 @@
-//! Scans by rule: Sigma in this process, and YARA through its own program.
+//! Scans by YARA rules, through YARA's own program, and where the rules of any scan come from.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader};
@@ -8,36 +8,46 @@ use std::sync::LazyLock;
 
 use crate::findings::Class;
 use anyhow::{Context, Result, ensure};
-use evidence::EvidenceFile;
+use evidence::{EvidenceFile, Listed};
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use suite::text;
 
-use super::{EventRecord, Job, Reader};
+use super::{Job, Reader};
+use crate::mcp::Settings;
 use crate::mcp::bounds::{Bounds, Input};
 use crate::mcp::program::{Package, YARA, arguments};
-use crate::mcp::{Settings, observe};
 
 /// Rule texts, each after the name of its origin.
-type Texts = Vec<(String, String)>;
+pub(super) type Texts = Vec<(String, String)>;
 
 /// The rules of a call: its own text, a path in the evidence, or else the server's rules.
-fn rule_texts(
+pub(super) fn rule_texts(
     given: Option<&str>,
     default: Option<&Path>,
     extensions: &[&str],
     bounds: &Bounds,
 ) -> Result<Texts> {
-    let files = match (given, default) {
-        (Some(rules), _) if rules.contains(['\n', '{']) => {
-            return Ok(vec![("the rule text".to_owned(), rules.to_owned())]);
-        }
-        (Some(path), _) => bounds.input(path)?.files,
-        (None, default) => evidence::files(default.context(
-            "no rules were given; pass their text as `rules`, or start the server with --sigma or --yara",
-        )?)?,
-    };
+    match given {
+Some(rules) if rules.contains(['\n', '{']) => Ok(vec![("the rule text".to_owned(), rules.to_owned())]),
+Some(path) => {
+let files = bounds.input(path)?.files.into_iter();
+let listed = files.map(|file| Listed { name: file.name.to_string(), path: file.path });
+texts_of(listed.collect(), extensions)
+}
+None => texts_at(default.context(
+"no rules were given; pass their text as `rules`, or start the server with --sigma or --yara",
+)?, extensions),
+}
+}
+
+/// The rules of a file or folder that the user named.
+pub(super) fn texts_at(path: &Path, extensions: &[&str]) -> Result<Texts> {
+    texts_of(evidence::list(path).collect::<Result<_, _>>()?, extensions)
+}
+
+fn texts_of(files: Vec<Listed>, extensions: &[&str]) -> Result<Texts> {
     let is_alone = files.len() == 1;
     let is_rule_file = |name: &str| {
         extensions
@@ -60,66 +70,6 @@ fn rule_texts(
         extensions.join(" or ")
     );
     Ok(texts)
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Sigma {
-    /// Sigma rules as YAML text, or their path in the evidence; by default the server's rules.
-    rules: Option<String>,
-    #[serde(skip_deserializing)]
-    #[schemars(skip)]
-    texts: Texts,
-}
-
-#[derive(Serialize)]
-struct SigmaHit<'a> {
-    rule: &'a evidence::sigma::Rule,
-    #[serde(flatten)]
-    event: EventRecord<'a>,
-}
-
-impl Reader for Sigma {
-    const NAME: &str = "sigma_scan";
-    const DESCRIPTION: &str =
-        "The events that match Sigma rules, each with the rule and its ATT&CK techniques.";
-
-    fn prepare(&mut self, _: &mut Input, bounds: &Bounds, settings: &Settings) -> Result<()> {
-        let (given, default) = (self.rules.take(), settings.sigma.as_deref());
-        self.texts = rule_texts(given.as_deref(), default, &[".yml", ".yaml"], bounds)?;
-        Ok(())
-    }
-
-    fn read(&self, job: &mut Job<'_>) -> Result<()> {
-        let texts = self
-            .texts
-            .iter()
-            .map(|(origin, text)| (origin.as_str(), text.as_str()));
-        let rules = evidence::sigma::Rules::compile(texts);
-        let cause = rules
-            .problems
-            .first()
-            .map_or("a rule needs a `title` and a `detection`", String::as_str);
-        ensure!(!rules.is_empty(), "no usable Sigma rule: {cause}");
-        for event in job.input.files.iter().flat_map(|file| file.events()) {
-            let Some(event) = job.sink.keep(event) else {
-                continue;
-            };
-            for rule in rules.matching(&event) {
-                let hit = SigmaHit {
-                    rule,
-                    event: EventRecord::of(&event),
-                };
-                job.sink.push(observe::class_of(&event), hit)?;
-            }
-        }
-        job.sink.summarise("rules", rules.len())?;
-        job.sink.summarise("rules_skipped", rules.problems.len())?;
-        job.sink.summarise(
-            "why_skipped",
-            &rules.problems[..rules.problems.len().min(10)],
-        )
-    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
