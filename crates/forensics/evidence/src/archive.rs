@@ -1,6 +1,6 @@
 //! The entries of zip and tar archives, as streams. Nothing here writes a file.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 
 use crate::bytes::{Bytes, read_up_to};
 use crate::{At, EvidenceFile, Format, Problem};
@@ -81,7 +81,25 @@ fn visit_zip(file: std::fs::File, visit: &mut dyn FnMut(Entry) -> bool) -> io::R
             break;
         }
     }
-    Ok(())
+    let (start, distinct) = (archive.central_directory_start(), archive.len());
+    match listed(archive.into_inner(), start)?.saturating_sub(distinct) {
+        0 => Ok(()),
+        hidden => Err(io::Error::other(format!(
+            "{hidden} entries are hidden by later ones of the same name"
+        ))),
+    }
+}
+
+/// How many entries a zip's directory lists. The library keeps only the last of each name.
+fn listed(mut reader: io::BufReader<std::fs::File>, start: u64) -> io::Result<usize> {
+    reader.seek(io::SeekFrom::Start(start))?;
+    let (mut header, mut count) = ([0; 46], 0);
+    while reader.read_exact(&mut header).is_ok() && header.starts_with(b"PK\x01\x02") {
+        let lengths = [28, 30, 32].map(|at| i64::from(header.u16_at(at).unwrap_or(0)));
+        reader.seek_relative(lengths.iter().sum())?;
+        count += 1;
+    }
+    Ok(count)
 }
 
 fn visit_tar(reader: impl Read, visit: &mut dyn FnMut(Entry) -> bool) -> io::Result<()> {

@@ -150,7 +150,10 @@ impl Unpacked {
             true
         });
         if let Err(problem) = visited {
-            let reason = format!("the archive is {}: {}", problem.kind, problem.message);
+            let reason = format!(
+                "the archive cannot be unpacked in full: {}",
+                problem.message
+            );
             let gap = Gap::new(reason, "collect it again, or repair and unpack it yourself");
             if self.names.len() == before {
                 return Err(gap);

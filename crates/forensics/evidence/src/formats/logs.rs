@@ -5,8 +5,12 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::{Captures, Regex};
 
+use super::exports::push_sysmon;
 use super::flatten::parse_time;
 use crate::{Event, EvidenceFile, Records, lines};
+
+/// How a message of Sysmon for Linux starts. An export of the journal may hold nothing else.
+const SYSMON: &str = r#"<Event><System><Provider Name="Linux-Sysmon""#;
 
 fn pattern(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a constant pattern")
@@ -14,7 +18,7 @@ fn pattern(pattern: &str) -> Regex {
 
 static SYSLOG: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?x)^(?<timestamp>[A-Z][a-z]{2}\x20[\x200-9]?[0-9]\x20[0-9:]{8} | [0-9-]{10}T[0-9:.+Z-]{8,})
+        r"(?x)^(?:<[0-9]{1,3}>)?(?<timestamp>[A-Z][a-z]{2}\x20[\x200-9]?[0-9]\x20[0-9:]{8} | [0-9-]{10}T[0-9:.+Z-]{8,})
         \x20(?<host>[^\x20]+)
         \x20(?<program>[^\x20\[:]+)(?:\[(?<pid>[0-9]+)\])?:\x20*(?<message>.*)",
     )
@@ -46,10 +50,11 @@ static ACCESS: LazyLock<Regex> = LazyLock::new(|| {
 // Detection runs for every file of every scoring, so cheap tests spare it compiling the patterns.
 
 pub(crate) fn is_syslog(line: &str) -> bool {
-    line.as_bytes()
-        .get(9..14)
-        .is_some_and(|time| time.contains(&b':'))
-        && SYSLOG.is_match(line)
+    let has_time = line
+        .as_bytes()
+        .get(9..19)
+        .is_some_and(|time| time.contains(&b':'));
+    (has_time && SYSLOG.is_match(line)) || line.starts_with(SYSMON)
 }
 
 pub(crate) fn is_access(line: &str) -> bool {
@@ -61,13 +66,16 @@ pub(crate) fn syslog_events(file: &EvidenceFile) -> Records<Event> {
     lines::parse(file, |file, line| {
         let mut event = file.event(line.number);
         let Some(parts) = SYSLOG.captures(line.text) else {
+            if line.text.starts_with(SYSMON) {
+                push_sysmon(&mut event, line.text);
+            }
             return Ok(event.with("message", line.text));
         };
         // The traditional timestamp has no year, and a guessed one would be invented evidence.
         event.time = parse_time(&parts["timestamp"]);
         push_named(&mut event, &SYSLOG, &parts);
-        if &parts["program"] == "sysmon" && parts["message"].starts_with("<Event>") {
-            super::exports::push_sysmon(&mut event, &parts["message"]);
+        if parts["message"].starts_with(SYSMON) {
+            push_sysmon(&mut event, &parts["message"]);
             return Ok(event);
         }
         for detail in DETAILS.iter() {

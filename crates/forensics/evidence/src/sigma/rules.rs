@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::Event;
 use anyhow::{Result, bail, ensure};
 
+use regex::Regex;
 use rsigma_parser::{FilterRule, FilterRuleTarget, SigmaCollection, SigmaRule};
 use serde::Serialize;
 use serde_json::Value;
@@ -251,24 +253,38 @@ impl Rules {
     }
 }
 
-/// The parser bounds a condition's brackets, but a long chain of `not` would overflow its stack.
 fn parse(yaml: &str) -> Result<SigmaCollection> {
-    let mut chain = 0;
-    for word in yaml
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-    {
-        chain = if word.eq_ignore_ascii_case("not") {
-            chain + 1
-        } else {
-            0
-        };
-        ensure!(
-            chain <= MAX_NEGATIONS,
-            "`not` stands over {MAX_NEGATIONS} times in a row; remove them in pairs"
-        );
+    // The parser bounds a condition's brackets, but a long chain of `not` would overflow its stack.
+    static NEGATIONS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("(?i)(?:not[^a-z0-9]+){{{MAX_NEGATIONS}}}not"))
+            .expect("a constant pattern")
+    });
+    ensure!(
+        !NEGATIONS.is_match(yaml),
+        "`not` stands over {MAX_NEGATIONS} times in a row; remove them in pairs"
+    );
+    Ok(rsigma_parser::parse_sigma_yaml(&without_provenance(yaml))?)
+}
+
+/// Parsing is most of the time that a pack takes to load, so the keys that only say where a rule
+/// came from are blanked first. The other lines keep their numbers.
+fn without_provenance(yaml: &str) -> String {
+    const KEYS: [&str; 6] = [
+        "author:",
+        "date:",
+        "modified:",
+        "references:",
+        "related:",
+        "status:",
+    ];
+    let (mut kept, mut is_blanked) = (String::with_capacity(yaml.len()), false);
+    for line in yaml.split_inclusive('\n') {
+        if !line.starts_with([' ', '#', '\r', '\n']) && !line.starts_with("- ") {
+            is_blanked = KEYS.iter().any(|key| line.starts_with(key));
+        }
+        kept.push_str(if is_blanked { "\n" } else { line });
     }
-    Ok(rsigma_parser::parse_sigma_yaml(yaml)?)
+    kept
 }
 
 fn technique(tag: &str) -> Option<String> {

@@ -18,7 +18,10 @@ fn event(format: Format, fields: &[(&str, &str)]) -> Event {
 fn matches(yaml: &str, event: &Event) -> bool {
     let rules = Rules::parse(yaml).unwrap();
     assert_eq!(rules.problems, [""; 0], "{yaml}");
-    rules.matching(event).next().is_some()
+    // After many events the rules are indexed, which must change nothing.
+    let verdicts = Vec::from_iter((0..110).map(|_| rules.matching(event).next().is_some()));
+    assert_eq!(verdicts.first(), verdicts.last(), "{yaml} on {event:?}");
+    verdicts[0]
 }
 
 #[test]
@@ -131,7 +134,7 @@ fn a_filter_reaches_only_the_rule_that_it_names() {
 #[test]
 fn a_bad_file_costs_only_its_own_rules() {
     let folder = tempfile::tempdir().unwrap();
-    let good = "\u{feff}title: good\r\ndetection:\r\n  s: {EventID: 1}\r\n  condition: s\r\n";
+    let good = "\u{feff}title: good\r\nreferences:\r\n- a\r\n\r\n- b\r\nauthor: >\r\n  c\r\ndetection:\r\n  s: {EventID: 1}\r\n  condition: s\r\n";
     let utf16: Vec<u8> = good.encode_utf16().flat_map(u16::to_le_bytes).collect();
     std::fs::write(folder.path().join("good.YML"), utf16).unwrap();
     std::fs::write(folder.path().join("torn.yml"), "title: [").unwrap();

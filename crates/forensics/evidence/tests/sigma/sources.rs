@@ -160,6 +160,16 @@ fn fields_have_the_names_that_public_rules_use() {
         "eventSource: s3, eventName: Stop",
         &events("a", TRAIL)
     ));
+    for line in [
+        &format!("<134>{LINUX}"),
+        LINUX.split_once("sysmon: ").unwrap().1,
+    ] {
+        assert!(selects(
+            "category: process_creation",
+            "Image: /bin/sh",
+            &events("a", line)
+        ));
+    }
     let linux = events("syslog", LINUX);
     assert!(selects(
         "category: process_creation",

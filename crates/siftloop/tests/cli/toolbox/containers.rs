@@ -115,8 +115,9 @@ open("e/torn.jsonl", "w").write('{"a":1}\n{"a"\n')
     );
     lab.shell("mkdir e; python3 pack.py");
     let summary = lab.investigate("e");
-    assert_eq!(summary["findings"][0]["matched"]["events"], 5);
+    assert_eq!(summary["findings"][0]["matched"]["events"], 4);
     let unread = [
+        "a.zip",
         "a.zip/bomb",
         "deep.zip/in/in/in",
         "torn.jsonl",

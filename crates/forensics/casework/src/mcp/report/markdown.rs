@@ -416,7 +416,7 @@ impl Report {
         let limitations = Vec::from_iter(
             self.all_limitations()
                 .iter()
-                .map(|line| format!("- {}", inline(line))),
+                .map(|line| format!("- {}", sentence(line))),
         );
 
         let (head, foot) = match &self.opening {
