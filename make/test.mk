@@ -14,7 +14,7 @@ test:
 	$(TEST)
 	$(if $(SIFTLOOP_SAMPLES),$(TEST) -- --ignored samples_,@echo "Skipped the tests on samples: SIFTLOOP_SAMPLES is not set.")
 
-# What needs a browser, plaso, Volatility or Temporal.
+# What needs a browser, plaso, Volatility, Temporal or another agent program.
 test-full:
 	scripts/install-test-tools.sh
 	scripts/install-full-tools.sh

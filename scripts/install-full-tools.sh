@@ -28,5 +28,15 @@ fi
 [ -d .tools/browser/node_modules/playwright-core ] ||
     npm install --prefix .tools/browser --no-audit --no-fund --loglevel error playwright-core@1.64.1
 
+# The agent programs besides Claude Code, at the versions that their harnesses name.
+agents="@openai/codex@0.177.4 opencode-ai@1.19.5 @google/gemini-cli@0.72.0 @github/copilot@1.0.102"
+if [ "$(cat .tools/agents/installed 2>/dev/null)" != "$agents" ]; then
+    # shellcheck disable=SC2086
+    npm install --prefix .tools/agents --no-audit --no-fund --loglevel error $agents
+    # OpenCode needs ripgrep, and Codex ships it.
+    ln -sf "$(find "$PWD/.tools/agents/node_modules/@openai" -type f -name rg | head -n 1)" .tools/agents/node_modules/.bin/rg
+    echo "$agents" >.tools/agents/installed
+fi
+
 [ -x .tools/actionlint/bin/actionlint ] ||
     micromamba create --quiet --yes --prefix "$PWD/.tools/actionlint" --channel conda-forge actionlint

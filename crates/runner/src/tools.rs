@@ -21,25 +21,45 @@ pub(crate) fn named_by(artifacts: &Artifacts) -> BTreeMap<String, BTreeSet<&str>
             .keys()
             .any(|path| path.rsplit('/').next() == Some(name))
     };
-    let is_name = |name: &str| {
-        name.starts_with(|first: char| first.is_ascii_alphanumeric())
-            && name
-                .chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || "._+-".contains(letter))
-    };
     let mut tools: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for path in artifacts.editable() {
         let text = artifacts.text(path).unwrap_or_default();
-        for command in BLOCK
-            .captures_iter(&text)
-            .flat_map(|block| trace::shell::commands(&block[1]))
-        {
-            if is_name(&command.program) && !is_own_script(&command.program) {
-                tools.entry(command.program).or_default().insert(path);
+        for block in BLOCK.captures_iter(&text) {
+            let script = as_typed(&block[1]);
+            let is_defined = |name: &str| {
+                text.contains(&format!("{name}()")) || text.contains(&format!("function {name}"))
+            };
+            // A lone word is more often a sample's output or a pattern than a program.
+            let is_call = |it: &trace::Command| !it.args.is_empty() && !it.path.contains('/');
+            for command in trace::shell::commands(&script).into_iter().filter(is_call) {
+                let name = &command.program;
+                if is_name(name) && !is_own_script(name) && !is_defined(name) {
+                    tools.entry(command.program).or_default().insert(path);
+                }
             }
         }
     }
     tools
+}
+
+fn is_name(word: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[[:alnum:]][\w+-]*(\.(py|pl|sh|rb|exe|\d+))?$").expect("the pattern is valid")
+    });
+    NAME.is_match(word) && word.contains(|letter: char| letter.is_ascii_lowercase())
+}
+
+/// A block as a person would type it into a shell: without the output that follows a `$` prompt, the
+/// commands that are meant for an agent, and the angle brackets of placeholders.
+fn as_typed(block: &str) -> String {
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"<[\w][^<>\n]*>").expect("the pattern is valid"));
+    let lines = || block.lines().map(str::trim_start);
+    let mut typed = Vec::from_iter(lines().filter_map(|line| line.strip_prefix("$ ")));
+    if typed.is_empty() {
+        typed.extend(lines().filter(|line| !line.starts_with('>')));
+    }
+    PLACEHOLDER.replace_all(&typed.join("\n"), "_").into_owned()
 }
 
 /// The line in which a shell or the loader says that `program` cannot start.
@@ -117,6 +137,22 @@ mod tests {
             assert!(complaint_about("fls", output).is_none(), "{output}");
         }
         assert!(complaint_about("vol", "history.txt:7: bash: vol: command not found").is_none());
+    }
+
+    #[test]
+    fn samples_placeholders_and_patterns_are_no_tools() {
+        for block in [
+            "> /deploy arg1 arg2",
+            "> /read nonexistent.txt now",
+            "$ cat log\nPASS all tests\nerror in line 3",
+            "case $1 in\n password|secret) cat x;;\nesac",
+            "cat --role <role-name> delete-all now",
+            "check() { cat x; }\ncheck it\n./validate.sh it",
+        ] {
+            let artifacts =
+                Artifacts::default().with_text("CLAUDE.md", &format!("```sh\n{block}\n```\n"));
+            assert!(named_by(&artifacts).keys().all(|it| it == "cat"), "{block}");
+        }
     }
 
     #[test]

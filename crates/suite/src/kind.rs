@@ -38,7 +38,7 @@ pub struct Provider {
     pub subscription: Option<(&'static str, &'static str)>,
     /// The variable that lists further headers for a gateway.
     pub headers_variable: Option<&'static str>,
-    /// The only paths that a run may call; any path if there are none.
+    /// The only paths that a run may call; any path if there are none. A closing `*` stands for any rest.
     pub paths: &'static [&'static str],
     /// What to tell a user who has set no credential.
     pub remedy: &'static str,

@@ -1,6 +1,7 @@
 //! What the tests of several crates share: where things are, clean commands, and a scripted model.
 
 mod messages;
+mod providers;
 mod server;
 
 use std::ffi::OsStr;
@@ -54,15 +55,12 @@ pub fn binary(name: &str) -> PathBuf {
 }
 
 /// A command that starts in `home` and inherits only PATH, so no real credential can reach it. The
-/// pinned CLI comes first on that PATH.
+/// pinned CLIs come first on that PATH.
 pub fn command(program: impl AsRef<OsStr>, home: &Path) -> Command {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let pinned = repository().join(".tools/claude/node_modules/.bin");
-    let path = std::env::join_paths(
-        [pinned]
-            .into_iter()
-            .chain(std::env::split_paths(&inherited)),
-    );
+    let pinned =
+        ["claude", "agents"].map(|it| repository().join(format!(".tools/{it}/node_modules/.bin")));
+    let path = std::env::join_paths(pinned.into_iter().chain(std::env::split_paths(&inherited)));
     let mut command = Command::new(program);
     command
         .env_clear()

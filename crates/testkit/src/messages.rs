@@ -138,18 +138,22 @@ impl Reply {
         {
             return response(status, &headers, &body);
         }
-        let events = self.events(request.body["model"].as_str().unwrap_or_default(), serial);
+        let events = self.events(request, serial);
         let line = |event: &Value| {
-            format!(
-                "event: {}\ndata: {event}\n\n",
-                event["type"].as_str().unwrap()
-            )
+            let name = event["type"]
+                .as_str()
+                .map(|name| format!("event: {name}\n"));
+            format!("{}data: {event}\n\n", name.unwrap_or_default())
         };
         let headers = [("content-type".into(), "text/event-stream".into())];
         response(200, &headers, &String::from_iter(events.iter().map(line)))
     }
 
-    fn events(self, asked: &str, serial: usize) -> Vec<Value> {
+    fn events(self, request: &Request, serial: usize) -> Vec<Value> {
+        if let Some(events) = crate::providers::events(&self, request, serial) {
+            return events;
+        }
+        let asked = request.body["model"].as_str().unwrap_or_default();
         let answer = |model: &str, text: &str| {
             let delta = json!({"type": "text_delta", "text": text});
             stream(
@@ -169,7 +173,7 @@ impl Reply {
                 stream(serial, asked, block, delta, "tool_use")
             }
             Self::Altered(reply, change) => {
-                let mut events = reply.events(asked, serial);
+                let mut events = reply.events(request, serial);
                 change(&mut events);
                 events
             }

@@ -42,6 +42,8 @@ pub struct Reader {
     /// Once true, the text is certain to be no plain report.
     pub opens_as_stream: bool,
     closes_as_stream: bool,
+    /// It is a session that Claude Code has saved, which has no result event.
+    is_session: bool,
 }
 
 impl Reader {
@@ -82,7 +84,10 @@ impl Reader {
         match event {
             Some(Ok(Event::Unknown)) => {}
             Some(Ok(event)) => {
-                self.opens_as_stream |= is_first;
+                self.is_session |= self.events == 0
+                    && self.trace.problems.is_empty()
+                    && line.contains(r#""parentUuid":"#);
+                self.opens_as_stream |= is_first || self.is_session;
                 self.events += 1;
                 return self.event(number, event);
             }
@@ -225,7 +230,7 @@ impl Reader {
         }
     }
 
-    pub fn finish(self) -> Trace {
+    pub fn finish(mut self) -> Trace {
         let mut trace = self.trace;
         trace.is_stream = true;
         trace.usage = self.meter.total(self.closing.outcome.as_ref(), trace.ended);
@@ -237,6 +242,10 @@ impl Reader {
         calls
             .for_each(|call| call.commands = call.shell().map(shell::commands).unwrap_or_default());
         skills::attribute(&mut trace);
+        if self.is_session && !self.closing.api_failing && !self.closing.last_words.is_empty() {
+            trace.ended = true;
+            self.closing.outcome.get_or_insert_default();
+        }
         ending::decide(&mut trace, self.closing);
         trace
     }

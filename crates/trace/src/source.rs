@@ -49,6 +49,14 @@ fn from_source(source: impl Read, mut reader: Reader) -> io::Result<Trace> {
     if reader.is_stream() {
         return Ok(reader.finish());
     }
+    if let Some(mut transcript) = crate::Transcript::parse(&report) {
+        let (problems, usage) = (std::mem::take(&mut transcript.problems), transcript.usage);
+        return Ok(Trace {
+            problems,
+            usage,
+            ..parse(&transcript.into_stream())
+        });
+    }
     if let Some(trace) = from_json(&report) {
         return Ok(trace);
     }

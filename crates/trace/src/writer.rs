@@ -75,6 +75,20 @@ impl Writer {
         self.reply(json!({"type": "tool_use", "id": id, "name": tool, "input": input}));
     }
 
+    /// A call, in one reply with what the model said before it.
+    pub(crate) fn said_and_used(&mut self, said: &str, id: &str, tool: &str, input: &Value) {
+        if !said.is_empty() {
+            self.text(said);
+            self.replies -= 1;
+        }
+        self.tool_use(id, tool, input);
+    }
+
+    /// The trace of a run that never said how it ended.
+    pub(crate) fn unfinished(self) -> Vec<u8> {
+        self.bytes
+    }
+
     pub fn tool_result(&mut self, id: &str, output: &str, is_error: bool) {
         let block = json!({
             "type": "tool_result", "tool_use_id": id, "content": output, "is_error": is_error,

@@ -1,8 +1,9 @@
 //! The `claude` agent: the real Claude Code CLI, headless, with the arm's instructions in the roles
 //! that they have for the user, and nothing from the user's home.
 
+use super::servers::Servers;
 use super::{Agent, Harness};
-use crate::parity::{self, Identity, server_command};
+use crate::parity::{self, Identity};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
@@ -134,7 +135,7 @@ struct Claude {
     spec: AgentSpec,
     /// With the paths that its MCP servers need.
     program: Program,
-    servers: BTreeMap<String, Value>,
+    servers: Servers,
     version: String,
     scope: Scope,
     /// The working instructions have a subagent, so every arm gets the tool that starts one.
@@ -150,16 +151,6 @@ struct Start {
     with_project: bool,
 }
 
-fn set_command(server: &mut Value, program: &Program) {
-    let words: Vec<_> = program
-        .argv
-        .iter()
-        .map(|word| word.to_string_lossy())
-        .collect();
-    server["command"] = json!(words[0]);
-    server["args"] = json!(words[1..]);
-}
-
 impl Claude {
     fn new(spec: &AgentSpec, suite: &Suite) -> Result<Self> {
         let command = if spec.command.is_empty() {
@@ -172,18 +163,8 @@ impl Claude {
             "Claude Code is not on PATH; `npm install -g @anthropic-ai/claude-code@{TESTED_VERSION}` installs it"
         );
         let mut program = Program::resolve(command, suite)?;
-        let version = version(&program)?;
-        let mut servers = spec.mcp_servers.clone();
-        for (name, server) in &mut servers {
-            let Some(command) = server_command(server) else {
-                continue;
-            };
-            let local = Program::resolve(&command, suite)
-                .with_context(|| format!("the MCP server `{name}` cannot start"))?;
-            set_command(server, &local);
-            program.paths.extend(local.paths);
-            program.search.extend(local.search);
-        }
+        let version = super::version(&program, "Claude Code")?;
+        let servers = Servers::new(spec, suite, &mut program)?;
         super::bring_helpers(&mut program, &suite.artifacts, &Locator::of(suite));
         Ok(Self {
             spec: spec.clone(),
@@ -223,15 +204,7 @@ impl Claude {
             _ => {}
         }
         let has_subagents = self.has_subagents || dir.in_work(".claude/agents").is_some();
-        let mut servers = self.servers.clone();
-        if let Some(server) = task
-            .tool_server
-            .filter(|_| self.spec.forensic_tools && case.evidence.is_some())
-        {
-            let server = crate::tool_server::program(server, dir)?;
-            set_command(servers.entry("siftloop".to_owned()).or_default(), &server);
-            program.paths.extend(server.paths);
-        }
+        let servers = self.servers.for_task(task, &mut program)?;
         let usual = READING_TOOLS
             .iter()
             .chain(EDITING_TOOLS.iter().filter(|_| may_edit))
@@ -617,25 +590,6 @@ fn model(spec: &AgentSpec) -> Option<String> {
 fn is_same_model(asked: &str, answered: &str) -> bool {
     !answered.starts_with("claude-")
         || family(asked).trim_end_matches("-0") == family(answered).trim_end_matches("-0")
-}
-
-fn version(program: &Program) -> Result<String> {
-    let home = tempfile::tempdir()?;
-    let env = [
-        ("HOME", home.path().as_os_str().to_owned()),
-        ("PATH", std::env::var_os("PATH").unwrap_or_default()),
-    ];
-    let asked = program.with_arguments(["--version"]);
-    let answer = duct::cmd(&asked.argv[0], &asked.argv[1..])
-        .full_env(env)
-        .stdin_null()
-        .read();
-    let answer = answer.context("Claude Code does not tell its version; install it again")?;
-    Ok(answer
-        .split_whitespace()
-        .next()
-        .unwrap_or_default()
-        .to_owned())
 }
 
 #[cfg(test)]

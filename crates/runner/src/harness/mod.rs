@@ -4,8 +4,14 @@
 //! [`register`].
 
 mod claude;
+mod cli;
+mod codex;
 mod command;
+mod copilot;
+mod gemini;
 mod openai;
+mod opencode;
+mod servers;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -22,6 +28,10 @@ use crate::sandbox::{Locator, Program};
 /// Adds the built-in harnesses.
 pub fn register(registry: &mut Registry) {
     add_harness(registry, &claude::ClaudeCode);
+    add_harness(registry, &codex::CODEX);
+    add_harness(registry, &opencode::OPENCODE);
+    add_harness(registry, &gemini::GEMINI);
+    add_harness(registry, &copilot::COPILOT);
     add_harness(registry, &openai::Compatible);
     add_harness(registry, &command::AnyProgram);
     registry.add(crate::sandbox::Shims::default());
@@ -127,4 +137,25 @@ fn bring_helpers(program: &mut Program, artifacts: &Artifacts, locator: &Locator
             .captures_iter(&text)
             .for_each(|found| program.bring(&found[1], locator));
     }
+}
+
+/// What a program says is its version.
+fn version(program: &Program, title: &str) -> Result<String> {
+    let home = tempfile::tempdir()?;
+    let env = [
+        ("HOME", home.path().as_os_str().to_owned()),
+        ("PATH", std::env::var_os("PATH").unwrap_or_default()),
+    ];
+    let asked = program.with_arguments(["--version"]);
+    let answer = duct::cmd(&asked.argv[0], &asked.argv[1..])
+        .full_env(env)
+        .stdin_null()
+        .read();
+    let answer =
+        answer.with_context(|| format!("{title} does not tell its version; install it again"))?;
+    Ok(answer
+        .split_whitespace()
+        .find(|word| word.starts_with(|first: char| first.is_ascii_digit()))
+        .unwrap_or_default()
+        .to_owned())
 }

@@ -2,6 +2,9 @@
 //!
 //! It knows Anthropic's Messages, OpenAI's Chat Completions and Responses, and Gemini's own API.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use suite::prices::Billable;
@@ -12,6 +15,9 @@ const MAX_CONTEXT_TOKENS: u64 = 1_000_000;
 /// For a reply that does not count its tokens.
 const BYTES_A_TOKEN: u64 = 3;
 const MAX_KEPT_BYTES: usize = 64 << 20;
+
+static STOPPED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""finish(_r|R)eason":\s*"\w"#).expect("the pattern is valid"));
 
 #[derive(Default)]
 pub(super) struct Bill {
@@ -25,6 +31,8 @@ pub(super) struct Bill {
     pub is_complete: bool,
     /// It is a stream that always says so.
     needs_end_mark: bool,
+    /// It has given the reason for which the model stopped, though its count may still follow.
+    has_stopped: bool,
     has_error: bool,
     /// The unfinished line of a stream, or all of a JSON body.
     pending: Vec<u8>,
@@ -86,6 +94,9 @@ impl Bill {
         for line in String::from_utf8_lossy(&lines).lines() {
             let data = line.strip_prefix("data:").unwrap_or_default().trim();
             self.is_complete |= data == "[DONE]";
+            self.needs_end_mark |=
+                data.contains("\"chat.completion.chunk\"") || data.contains("\"candidates\"");
+            self.has_stopped |= STOPPED.is_match(data);
             if ["\"usage", "\"error\"", "\"message_stop\""]
                 .iter()
                 .any(|word| data.contains(word))
@@ -107,7 +118,7 @@ impl Bill {
     pub fn end(&mut self) {
         if !self.is_json() {
             self.read(b"\n");
-            self.is_complete |= !self.needs_end_mark;
+            self.is_complete |= self.has_stopped || !self.needs_end_mark;
             return;
         }
         let body = std::mem::take(&mut self.pending);

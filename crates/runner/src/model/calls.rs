@@ -26,6 +26,9 @@ const MIN_TRIES: u32 = 3;
 const MAX_IN_A_ROW: u32 = 5;
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
+/// It has none of the words by which a program decides to try again.
+const ENDED: &str = "siftloop has ended this run";
+
 pub(crate) type Body = Box<dyn Read + Send>;
 
 /// With the server's own response, if there was one.
@@ -59,6 +62,11 @@ struct State {
     failure: Option<Failure>,
     /// The model that answered, by the one that was asked.
     models: BTreeMap<String, String>,
+    /// Set for a program that has no limit on turns of its own, and that would retry a failure for minutes.
+    max_turns: Option<u32>,
+    turns: u32,
+    is_out_of_turns: bool,
+    first_request: Option<Vec<u8>>,
     is_finished: bool,
 }
 
@@ -93,6 +101,20 @@ impl ModelCalls {
         Ok(is_admitted)
     }
 
+    /// Refuses every call after so many replies, and words each failure so that it is not tried again.
+    pub fn limit_turns(&self, turns: u32) {
+        lock(&self.state).max_turns = Some(turns);
+    }
+
+    pub fn is_out_of_turns(&self) -> bool {
+        lock(&self.state).is_out_of_turns
+    }
+
+    /// The body of the first call under a limit on turns, whether or not it was sent.
+    pub fn first_request(&self) -> Option<Vec<u8>> {
+        lock(&self.state).first_request.clone()
+    }
+
     /// Makes one call. A failure comes back as an error response that says not to try again, and
     /// [`Self::fault`] then tells its cause.
     pub fn send(
@@ -102,6 +124,17 @@ impl ModelCalls {
     ) -> Response<Body> {
         let give_up = &|| give_up() || lock(&self.state).is_finished;
         let (began, throttle) = (Instant::now(), self.gateway.throttle());
+        let mut state = lock(&self.state);
+        if let Some(most) = state.max_turns {
+            state
+                .first_request
+                .get_or_insert_with(|| request.body().clone());
+            state.is_out_of_turns = state.turns >= most;
+            if state.is_out_of_turns {
+                return refusal(StatusCode::BAD_REQUEST, ENDED);
+            }
+        }
+        drop(state);
         let mut tries = 0;
         loop {
             let (mut failure, response) = match self.try_once(request, give_up) {
@@ -142,6 +175,11 @@ impl ModelCalls {
                     .headers_mut()
                     .insert("x-should-retry", HeaderValue::from_static("false"));
                 let mut state = lock(&self.state);
+                if state.max_turns.is_some()
+                    && !matches!(failure.kind, Kind::Rejected | Kind::TooLong)
+                {
+                    response = refusal(StatusCode::BAD_REQUEST, ENDED);
+                }
                 if !state.is_finished {
                     state.failure = Some(failure);
                 }
@@ -325,6 +363,7 @@ impl ModelCalls {
             );
         }
         state.charged += usage;
+        state.turns += u32::from(bill.is_complete);
         if let Some(cause) = unpriced.filter(|_| bill.is_complete) {
             self.gateway.meter().note_unpriced(&cause);
             state.unpriced = Some(cause);

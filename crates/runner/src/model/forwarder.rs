@@ -55,6 +55,10 @@ impl Forwarder {
         })))
     }
 
+    pub fn token(&self) -> &str {
+        &self.token
+    }
+
     /// The variables by which a program finds the forwarder at this address.
     pub fn env(&self, address: &str) -> Vec<(String, String)> {
         let names = ["SIFTLOOP_BASE_URL", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"];
@@ -129,10 +133,14 @@ impl Forwarder {
     /// The request to send on, if it has the token and asks for the model.
     fn authorise(&self, head: &Parts, body: Vec<u8>) -> Option<Request<Vec<u8>>> {
         let path = head.uri.path();
-        let is_for_model = match self.account.provider.map_or(&[][..], |it| it.paths) {
-            [] => path.starts_with('/') && !path.contains("..") && !path.contains('%'),
-            paths => paths.contains(&path),
+        let is_plain = path.starts_with('/') && !path.contains("..") && !path.contains('%');
+        let fits = |known: &&str| {
+            known
+                .strip_suffix('*')
+                .map_or(*known == path, |start| path.starts_with(start))
         };
+        let paths = self.account.provider.map_or(&[][..], |it| it.paths);
+        let is_for_model = is_plain && (paths.is_empty() || paths.iter().any(fits));
         let credential = self.account.credential();
         let mut has_token = credential.is_none();
         let address = format!("{}{}", self.account.base_url, head.uri.path_and_query()?);

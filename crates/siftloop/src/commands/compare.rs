@@ -20,11 +20,13 @@ use orchestrator::source::RunSource;
   working      the suite's instructions
   none         no instructions
   baseline     the rule-based agent, on the suite's instructions
+  codex        another kind of agent, on the suite's instructions; codex:NAME also picks its model
   model:NAME   another model, on the suite's instructions
   a folder or a git revision that holds other instructions
 
 Examples:
   siftloop compare none working
+  siftloop compare claude codex gemini
   siftloop compare origin/main working model:claude-haiku-4-5 --repeats 5")]
 pub struct Args {
     /// The arms; each is compared with the first. A lone arm is compared with `working`
@@ -142,14 +144,30 @@ pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
 
 fn resolve(suite: &Suite, name: &str) -> Result<(AgentSpec, Artifacts)> {
     let (mut agent, mut artifacts) = (suite.config.agent.clone(), suite.artifacts.clone());
+    let bare = name.strip_prefix("agent:").unwrap_or(name);
+    let (kind, its_model) = bare
+        .split_once(':')
+        .map_or((bare, None), |(kind, model)| (kind, Some(model)));
     match (name, name.strip_prefix("model:")) {
         ("working", _) => {}
         ("none", _) => artifacts = Artifacts::default(),
-        _ if let Ok(kind) = suite::Kind::named(name, &suite.registry)
-            && kind.is_built_in
+        _ if let Ok(kind) = suite::Kind::named(kind, &suite.registry)
             && kind.is_agent =>
         {
-            agent = AgentSpec::of(kind)
+            ensure!(
+                !kind.is_program || kind == agent.traits,
+                "a `command` agent needs its program; name it in the suite"
+            );
+            if kind != agent.traits {
+                let mut other = AgentSpec::of(kind);
+                // Programs that call the same service share the suite's model and account.
+                if kind.provider.is_some() && kind.provider == agent.traits.provider {
+                    (other.model, other.base_url) = (agent.model, agent.base_url);
+                    (other.api_key_env, other.paid) = (agent.api_key_env, agent.paid);
+                }
+                agent = other;
+            }
+            agent.model = its_model.map(str::to_owned).or(agent.model);
         }
         (_, Some(model)) => {
             ensure!(

@@ -16,7 +16,7 @@ use trace::{ToolCall, Trace};
     after_help = "Example:\n  claude -p --output-format stream-json --verbose 'Triage this' > run.jsonl\n  siftloop trace run.jsonl"
 )]
 pub struct Args {
-    /// What the agent printed, as stream-json or a plain report; `-` is standard input
+    /// What Claude Code, Codex, OpenCode, Gemini or Copilot printed or saved, or a plain report; `-` is standard input
     pub file: PathBuf,
 }
 

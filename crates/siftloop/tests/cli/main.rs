@@ -1,4 +1,5 @@
 //! Tests of the real `siftloop` binary, one module a topic.
+mod agents;
 mod archives;
 mod claude;
 mod comparisons;

@@ -371,7 +371,7 @@ impl Gatherer<'_> {
         if CLUTTER.contains(&&*name) || name.starts_with(atomic::PARTIAL) {
             return false;
         } else if above.any(|it| self.private.contains(it)) {
-            self.leave_out(path, "it is private");
+            self.leave_out(path, "it is private, or named in `leave_out`");
         } else if name.starts_with(".env") && !is_sample {
             self.leave_out(path, "it may hold credentials");
         } else if component::is_answer(path) {

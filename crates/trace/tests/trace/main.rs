@@ -2,6 +2,7 @@
 
 mod attribution;
 mod endings;
+mod programs;
 mod reading;
 mod samples;
 mod shell;

@@ -1,0 +1,65 @@
+//! The `copilot` agent: GitHub's Copilot CLI, offline, on any server with OpenAI's Chat Completions.
+
+use serde_json::{Value, json};
+use suite::Reads;
+
+use super::cli::{Api, Cli, Setting, Start, merged, words};
+
+pub(super) const COPILOT: Cli = Cli {
+    name: "copilot",
+    title: "Copilot CLI",
+    package: ("@github/copilot", "1.0.102"),
+    api: Api::ChatCompletions,
+    usual_model: None,
+    reads: &Reads {
+        memory: &[
+            ".github/copilot-instructions.md",
+            "AGENTS.md",
+            "CLAUDE.md",
+            ".claude/CLAUDE.md",
+            "GEMINI.md",
+        ],
+        fallback: &[],
+        nested: true,
+        shelves: &[".github/", ".agents/", ".claude/"],
+        settings: "",
+        takes_plugins: false,
+        needs_description: true,
+    },
+    follows_imports: true,
+    memory: ".copilot/copilot-instructions.md",
+    needs: &[],
+    sessions: None,
+    is_quiet: false,
+    unpacks: true,
+    start,
+};
+
+fn start(setting: &Setting) -> Start {
+    let servers = setting
+        .servers
+        .iter()
+        .map(|(name, server)| (name, merged(json!({"tools": ["*"]}), server.clone())));
+    Start {
+        arguments: words("--output-format json --allow-all --no-ask-user --no-auto-update"),
+        env: vec![
+            ("COPILOT_OFFLINE", "true".to_owned()),
+            ("COPILOT_PROVIDER_BASE_URL", setting.url.to_owned()),
+            ("COPILOT_PROVIDER_API_KEY", setting.key.1.to_owned()),
+            (
+                "COPILOT_MODEL",
+                setting.model.unwrap_or_default().to_owned(),
+            ),
+        ],
+        files: vec![
+            (".copilot/settings.json", setting.settings.to_string()),
+            (
+                ".copilot/mcp-config.json",
+                json!({"mcpServers": Value::from_iter(servers)}).to_string(),
+            ),
+        ],
+        input: (setting.invoked.as_ref()).map_or(setting.prompt.to_owned(), |it| {
+            format!("/{}{}", it.name, it.arguments)
+        }),
+    }
+}
