@@ -33,7 +33,7 @@ pub fn improve(project: &mut Project, options: &Options, observer: &dyn Observer
         "{cases} has no held-out case, so nothing could be proven; hold some out, or run `siftloop loop --propose`"
     );
     project.suite.require_loadable()?;
-    crate::live::require_in_step(&project.suite)?;
+    crate::live::require_in_step(&project.suite, None)?;
     let lock = project.frozen()?;
     let Project {
         suite,

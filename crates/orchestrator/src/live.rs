@@ -18,7 +18,8 @@ pub(crate) fn last_known(history: &History, store: &Store) -> Result<Option<Dige
 
 /// Refuses if a live file has changed and its copy has not followed, since the result would then be
 /// of another agent. Warns of the live instructions that have no copy.
-pub fn require_in_step(suite: &Suite) -> Result<()> {
+/// A live file may also still be as it is in `base`, the version from which the copy was changed.
+pub fn require_in_step(suite: &Suite, base: Option<&Artifacts>) -> Result<()> {
     let Some(folder) = &suite.config.live else {
         return Ok(());
     };
@@ -45,7 +46,8 @@ pub fn require_in_step(suite: &Suite) -> Result<()> {
     let copied = suite.artifacts.views();
     for path in copied.keys() {
         let now = ArtifactFile::read(&live.locate(path))?.map(|it| it.bytes);
-        if now != bytes(&suite.artifacts, path) && now != bytes(&known, path) {
+        let mut versions = [&suite.artifacts, &known].into_iter().chain(base);
+        if versions.all(|version| now != bytes(version, path)) {
             changed.push(live.locate(path));
         }
     }

@@ -20,7 +20,6 @@ pub(crate) fn personal(artifacts: &Artifacts, scope: Scope) -> Artifacts {
 }
 
 /// A project's instructions in a working folder.
-#[derive(Default)]
 pub(crate) struct Laid {
     artifacts: Artifacts,
     entries: Vec<String>,
@@ -29,9 +28,10 @@ pub(crate) struct Laid {
 impl Laid {
     /// Lays the files of a project over the workspace. Other instructions have no place there.
     pub fn new(dir: &RunDir, artifacts: &Artifacts, scope: Scope) -> Result<Self> {
-        if scope != Scope::Project {
-            return Ok(Self::default());
-        }
+        let artifacts = match scope {
+            Scope::Project => artifacts.clone(),
+            _ => Artifacts::default(),
+        };
         let (work, mut entries) = (dir.host(WORK), Vec::new());
         let editable = std::collections::HashSet::<&str>::from_iter(artifacts.editable());
         for entry in artifacts.files().keys() {
@@ -49,16 +49,16 @@ impl Laid {
                 entries.push(entry.clone());
             }
         }
-        // They are no work of the agent's, so git does not offer them for a commit.
-        if let Some(excluded) = dir.in_work(EXCLUDED).filter(|it| it.is_file()) {
-            let lines = entries
+        drop(editable);
+        if matches!(scope, Scope::Project | Scope::Plugin) && dir.in_work(".git").is_none() {
+            // Agents look for more instructions in every folder up to the top of a repository.
+            ["objects", "refs"]
                 .iter()
-                .map(|it| format!("/{}\n", Artifacts::place_of(it).0));
-            let text = fs_err::read_to_string(excluded)? + &String::from_iter(lines);
-            clear(&work, Path::new(EXCLUDED))?;
-            suite::atomic::write(&work.join(EXCLUDED), text)?;
+                .try_for_each(|it| fs_err::create_dir_all(work.join(".git").join(it)))?;
+            fs_err::write(work.join(".git/HEAD"), "ref: refs/heads/main\n")?;
+            fs_err::write(work.join(GIT_CONFIG), "")?;
         }
-        let artifacts = artifacts.clone();
+        hide_from_git(dir, &entries)?;
         Ok(Self { artifacts, entries })
     }
 
@@ -87,7 +87,33 @@ impl Laid {
     }
 }
 
-const EXCLUDED: &str = ".git/info/exclude";
+const GIT_CONFIG: &str = ".git/config";
+const HIDDEN: &str = ".git/siftloop-exclude";
+
+/// Keeps the instructions and the evidence out of the agent's commits. Claude Code also takes no skill
+/// from a folder that git ignores. Search tools would skip what `info/exclude` names, but not this.
+fn hide_from_git(dir: &RunDir, entries: &[String]) -> Result<()> {
+    let work = dir.host(WORK);
+    let paths = entries.iter().map(|it| Artifacts::place_of(it).0);
+    let paths = paths.chain(dir.has_evidence().then_some("evidence"));
+    let lines = String::from_iter(paths.map(|path| format!("/{path}\n")));
+    let Some(config) = dir
+        .in_work(GIT_CONFIG)
+        .filter(|it| !lines.is_empty() && it.is_file())
+    else {
+        return Ok(());
+    };
+    let list = serde_json::to_string(&dir.inside(WORK).join(HIDDEN))?;
+    let config = format!(
+        "{}\n[core]\nexcludesFile = {list}\n",
+        fs_err::read_to_string(config)?
+    );
+    for (path, text) in [(HIDDEN, lines), (GIT_CONFIG, config)] {
+        clear(&work, Path::new(path))?;
+        suite::atomic::write(&work.join(path), text)?;
+    }
+    Ok(())
+}
 
 /// The first link among the folders above `path`, through which nothing may be written.
 fn linked_folder(root: &Path, path: &Path) -> Option<PathBuf> {

@@ -14,12 +14,12 @@ pub use gather::{Found, LeftOut};
 /// The folders in which agents keep a person's own instructions.
 const HOMES: [&str; 5] = [".claude", ".codex", ".gemini", ".copilot", ".agents"];
 const PROJECT_SIGNS: [&str; 8] = [
-    ".git",
     ".claude",
     ".agents",
-    ".github",
+    ".codex",
     ".gemini",
     ".opencode",
+    ".github/copilot-instructions.md",
     "AGENTS.md",
     "GEMINI.md",
 ];
@@ -76,7 +76,7 @@ impl Layout {
             Scope::Plugin
         } else if HOMES.contains(&name.as_str()) || has(GLOBAL_PLACES[1]) {
             Scope::Personal
-        } else if PROJECT_SIGNS.into_iter().any(has) {
+        } else if PROJECT_SIGNS.into_iter().any(has) || (has(".git") && has(Artifacts::GLOBAL)) {
             Scope::Project
         } else if OWN_SHELVES.iter().any(is_shelf) || (has(Artifacts::GLOBAL) && has_only_memory())
         {

@@ -17,6 +17,8 @@ pub struct Reads {
     pub fallback: &'static [&'static str],
     /// It loads a subfolder's memory files when it works there.
     pub nested: bool,
+    /// The memory files whose `@` imports it does not follow, although it follows others.
+    pub without_imports: &'static [&'static str],
     /// The folders of skills, rules, commands and subagents, by how their paths begin.
     pub shelves: &'static [&'static str],
     /// The project's settings file, which may name further memory files.
@@ -42,8 +44,11 @@ impl Suite {
             (_, Some(importer)) if importer == OPENCODE_SETTINGS => {
                 (reads.settings != importer).then(|| format!("`{kind}` does not read {importer}"))
             }
-            (_, Some(_)) if !agent.traits.follows_imports => {
-                Some(format!("`{kind}` follows no @ import"))
+            (_, Some(importer))
+                if !agent.traits.follows_imports
+                    || reads.without_imports.contains(&file_name(importer)) =>
+            {
+                Some(format!("`{kind}` follows no @ import in {importer}"))
             }
             (_, Some(importer)) => {
                 let mut all = artifacts.components().iter();

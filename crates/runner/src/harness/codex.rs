@@ -15,6 +15,7 @@ pub(super) const CODEX: Cli = Cli {
         memory: &["AGENTS.override.md"],
         fallback: &["AGENTS.md"],
         nested: false,
+        without_imports: &[],
         shelves: &[".agents/", ".codex/"],
         settings: ".codex/config.toml",
         takes_plugins: false,

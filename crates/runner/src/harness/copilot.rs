@@ -16,11 +16,11 @@ pub(super) const COPILOT: Cli = Cli {
             ".github/copilot-instructions.md",
             "AGENTS.md",
             "CLAUDE.md",
-            ".claude/CLAUDE.md",
             "GEMINI.md",
         ],
         fallback: &[],
         nested: true,
+        without_imports: &["GEMINI.md"],
         shelves: &[".github/", ".agents/", ".claude/"],
         settings: "",
         takes_plugins: false,
@@ -36,6 +36,7 @@ pub(super) const COPILOT: Cli = Cli {
 };
 
 fn start(setting: &Setting) -> Start {
+    let expanded = setting.invoked.as_ref().and_then(|it| it.expanded.clone());
     let servers = setting
         .servers
         .iter()
@@ -58,8 +59,6 @@ fn start(setting: &Setting) -> Start {
                 json!({"mcpServers": Value::from_iter(servers)}).to_string(),
             ),
         ],
-        input: (setting.invoked.as_ref()).map_or(setting.prompt.to_owned(), |it| {
-            format!("/{}{}", it.name, it.arguments)
-        }),
+        input: expanded.unwrap_or(setting.prompt.to_owned()),
     }
 }

@@ -15,6 +15,7 @@ pub(super) const GEMINI: Cli = Cli {
         memory: &["GEMINI.md"],
         fallback: &[],
         nested: true,
+        without_imports: &[],
         shelves: &[".agents/", ".gemini/"],
         settings: ".gemini/settings.json",
         takes_plugins: false,
@@ -32,6 +33,7 @@ pub(super) const GEMINI: Cli = Cli {
 const FIXED: &str = ".gemini/system-settings.json";
 
 fn start(setting: &Setting) -> Start {
+    let expanded = setting.invoked.as_ref().and_then(|it| it.expanded.clone());
     // The system's settings outrank the project's.
     let fixed = json!({
         "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -60,8 +62,6 @@ fn start(setting: &Setting) -> Start {
             (".gemini/settings.json", own.to_string()),
             (FIXED, fixed.to_string()),
         ],
-        input: (setting.invoked.as_ref()).map_or(setting.prompt.to_owned(), |it| {
-            format!("/{}{}", it.name, it.arguments)
-        }),
+        input: expanded.unwrap_or(setting.prompt.to_owned()),
     }
 }

@@ -16,6 +16,7 @@ pub(super) const OPENCODE: Cli = Cli {
         memory: &["AGENTS.md"],
         fallback: &["CLAUDE.md"],
         nested: true,
+        without_imports: &[],
         shelves: &[".agents/", ".claude/skills", ".opencode/"],
         settings: "opencode.json",
         takes_plugins: false,

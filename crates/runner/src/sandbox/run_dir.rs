@@ -127,6 +127,10 @@ impl<'a> RunDir<'a> {
         Ok(())
     }
 
+    pub fn has_evidence(&self) -> bool {
+        self.evidence.is_some()
+    }
+
     pub fn is_overlay(&self) -> bool {
         self.lower.get().is_some()
     }

@@ -23,6 +23,7 @@ pub struct Args {
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let mut project = Project::open(args.spending.load(common)?, "certify")?;
+    orchestrator::live::require_in_step(&project.suite, None)?;
     test(
         &mut project,
         args.candidate.as_deref(),

@@ -44,7 +44,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         if suite.config.live.is_some() {
             checks.take(
                 "live folder",
-                orchestrator::live::require_in_step(suite),
+                orchestrator::live::require_in_step(suite, None),
                 |()| "no change there has passed the copy by".to_owned(),
             );
         }

@@ -67,8 +67,8 @@ struct Junit {
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
     let suite = args.spending.load(common)?;
-    orchestrator::live::require_in_step(&suite)?;
     let base = versions::read(&suite, &args.against)?;
+    orchestrator::live::require_in_step(&suite, Some(&base))?;
     let (regression, sample, spent) = if base == suite.artifacts {
         let unchanged = Regression {
             outcome: Standing::NoWorse,

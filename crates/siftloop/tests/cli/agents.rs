@@ -356,7 +356,9 @@ fn sends_what_it_sends_by_hand(program: Program) {
     bench.configure(&format!("sandbox: {{endpoints: ['{}']}}", other.url()));
 
     let run = bench.siftloop(&ours, "run --case one --yes", 0);
-    let (expected, sent) = (theirs.requests(), ours.requests());
+    let (mut expected, sent) = (theirs.requests(), ours.requests());
+    // By hand a program may also ask for a title.
+    expected.retain(Request::has_tools);
     assert_eq!(
         (&run["report"], sent.len(), other.requests().len()),
         (&json!("Done."), 3, 0),
@@ -585,4 +587,43 @@ fn claude_loads_a_plugin_under_its_namespace_and_a_prompt_file_as_the_system_pro
             .to_string()
             .contains("MARK_PERSONA")
     );
+}
+
+#[test]
+fn claude_takes_no_instructions_from_the_evidence_or_from_above_the_project() {
+    for sandbox in ["", "sandbox: off\nscratch: ../../scratch"] {
+        let case = json!({"id": "one", "prompt": "Look.", "evidence": "seized"});
+        let bench = Bench::new(CLAUDE, &[("AGENTS.md", "")], &[case]);
+        bench.configure(sandbox);
+        for folder in ["tune/seized", ".."] {
+            for file in [
+                "log",
+                "AGENTS.md",
+                "CLAUDE.md",
+                ".claude/skills/planted/SKILL.md",
+            ] {
+                let text = if file == "log" {
+                    "Plain."
+                } else {
+                    "---\ndescription: MARK_PLANTED\n---\nMARK_PLANTED\n"
+                };
+                bench.write(&format!("{folder}/{file}"), text);
+            }
+        }
+        let calls = [
+            Reply::tool("Read", json!({"file_path": "evidence/log"})),
+            Reply::bash("true"),
+        ];
+        let server = Server::start(move |it| {
+            calls
+                .get(results_in(it))
+                .cloned()
+                .unwrap_or(Reply::text("Done."))
+        });
+        assert_eq!(bench.siftloop(&server, "run --yes", 0)["report"], "Done.");
+        assert_eq!(
+            Vec::from_iter(markers(&server.requests())),
+            ["MARK_AGENTS_MD"]
+        );
+    }
 }

@@ -82,7 +82,7 @@ fn an_arm_takes_the_place_of_the_workspaces_own_instructions_and_is_no_part_of_t
         let quiz = project(1);
         quiz.write("../other/AGENTS.md", "The variant.\n");
         quiz.write("docs/style.md", "Uncommitted.\n");
-        let script = "cat docs/style.md .claude/skills/sum/SKILL.md; grep -r 'zugzwang-[4]' .; git status --porcelain -uall | grep -v style; echo 1 > new";
+        let script = "cat docs/style.md .claude/skills/sum/SKILL.md; grep -r --exclude=agent.sh zugzwang .; git status --porcelain -uall | grep -v style; echo 1 > new";
         let working = run(&quiz, script, json!({"workspace": workspace}), "");
         assert_eq!(
             working["report"],

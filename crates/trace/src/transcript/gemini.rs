@@ -14,7 +14,8 @@ pub(super) fn read(events: &[Value]) -> Option<Transcript> {
     let (first, mut run) = (events.first()?, Transcript::default());
     let is_session =
         |event: &Value| event["sessionId"].is_string() && event["projectHash"].is_string();
-    if !is_session(first) && !(kind(first) == "init" && first["session_id"].is_string()) {
+    let is_events = kind(first) == "init" && first["session_id"].is_string();
+    if !is_session(first) && !is_events {
         return None;
     }
     // A record is written again each time that it changes. An older session is one object.

@@ -11,9 +11,10 @@ use suite::Usage;
 
 use crate::{Ending, Init, Problem, Writer};
 
-/// Each gives none unless the events are its program's.
-const DIALECTS: [fn(&[Value]) -> Option<Transcript>; 4] =
-    [codex::read, opencode::read, gemini::read, copilot::read];
+/// It gives none unless the events are its program's.
+type Dialect = fn(&[Value]) -> Option<Transcript>;
+
+const DIALECTS: [Dialect; 4] = [codex::read, opencode::read, gemini::read, copilot::read];
 
 /// A run of Codex, OpenCode, Gemini CLI or Copilot CLI, from its events or its saved session.
 #[derive(Debug, Default)]

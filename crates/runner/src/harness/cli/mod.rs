@@ -76,6 +76,8 @@ pub(super) struct Invoked<'a> {
     pub name: String,
     /// The rest of the prompt, with the space before it.
     pub arguments: &'a str,
+    /// Its Markdown with the arguments put in, for a program that expands none when it is headless.
+    pub expanded: Option<String>,
 }
 
 /// How a program is started.
@@ -227,7 +229,20 @@ impl Installed {
                 .and_then(Value::as_str)
                 .unwrap_or(name)
                 .to_owned();
-            Invoked { name, arguments }
+            let place = match self.scope {
+                Scope::Project => dir.inside(WORK),
+                _ => dir.inside(HOME).join(SKILLS),
+            };
+            let text = artifacts
+                .text(&component.file)
+                .filter(|_| component.is_editable());
+            let expanded =
+                text.map(|text| expand(&text, &place.join(&component.path), arguments.trim()));
+            Invoked {
+                name,
+                arguments,
+                expanded,
+            }
         });
         let key = (cli.api.provider().key_variable, forwarder.token());
         let start = (cli.start)(&Setting {
@@ -403,6 +418,16 @@ impl Agent for Installed {
             )
         })?;
         Ok(Some(sent_in(&request, task.artifacts)))
+    }
+}
+
+/// The prompt that Claude Code would make of the skill or command in the file at `path`.
+fn expand(text: &str, path: &std::path::Path, arguments: &str) -> String {
+    let body = &text[suite::markdown::front_matter(text).map_or(0, str::len)..];
+    let lead = format!("Follow these instructions, from {}:\n\n", path.display());
+    match body.contains("$ARGUMENTS") || arguments.is_empty() {
+        true => lead + &body.replace("$ARGUMENTS", arguments),
+        false => format!("{lead}{body}\n\nARGUMENTS: {arguments}"),
     }
 }
 
