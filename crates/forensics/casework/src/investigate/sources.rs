@@ -39,14 +39,23 @@ pub fn read_everything(case: &mut Case) -> Result<Vec<Source>> {
         entry(&mut sources, name).gap = Some(gap.clone());
     }
 
-    // An image is read alone, and a file of any other format with its fellows. What a tool fails
-    // to read there, the parsers have reported above.
+    // An image is read alone, and a file of any other format with its fellows.
     let is_image =
         |file: &&EvidenceFile| matches!(file.format, Format::Container | Format::FatImage);
     let loose = input.files.iter().filter(|file| !is_image(file));
-    for tool in BTreeSet::from_iter(loose.flat_map(|file| tools_for(file.format))) {
-        if !NOT_SURVEYED.contains(tool) {
-            let _ = case.call(tool, json!({"limit": 0}));
+    for tools in BTreeSet::from_iter(loose.clone().map(|file| tools_for(file.format))) {
+        let surveyed = tools.iter().filter(|tool| !NOT_SURVEYED.contains(tool));
+        let failures =
+            Vec::from_iter(surveyed.map(|tool| case.call(tool, json!({"limit": 0})).err()));
+        // Of the tools for one format, some suit only some of its files.
+        if let Some(Some(error)) = failures
+            .first()
+            .filter(|_| failures.iter().all(Option::is_some))
+        {
+            for file in loose.clone().filter(|file| tools_for(file.format) == tools) {
+                let gap = &mut entry(&mut sources, &file.name).gap;
+                gap.get_or_insert_with(|| Gap::new(format!("{error:#}"), "examine it by hand"));
+            }
         }
     }
     for image in input.files.iter().filter(is_image) {
@@ -66,7 +75,7 @@ pub fn read_everything(case: &mut Case) -> Result<Vec<Source>> {
     let unknown = input
         .files
         .iter()
-        .filter(|file| file.format == Format::Binary && !opened.contains_key(&file.name));
+        .filter(|file| input.contents.is_unparsed(file));
     try_plaso(case, &mut sources, &Vec::from_iter(unknown))?;
     Ok(sources.into_values().collect())
 }
@@ -158,8 +167,11 @@ fn try_plaso(
         let source = entry(sources, &file.name);
         match found.remove(&*file.name) {
             Some((parser, rows)) => {
-                (source.parser, source.records) = (Some(format!("plaso {parser}")), rows)
+                (source.parser, source.records) = (Some(format!("plaso {parser}")), rows);
+                source.gap.take_if(|_| file.format == Format::Container);
             }
+            // Volatility has read it.
+            None if file.format == Format::Container && source.gap.is_none() => {}
             None => {
                 (source.parser, source.records) = (None, 0);
                 source.gap.get_or_insert_with(|| gap.clone());

@@ -62,6 +62,18 @@ impl Contents {
         self.gaps.extend(other.gaps.clone());
     }
 
+    /// Whether no parser of ours knows a file. A small one may pass for an image by its name alone,
+    /// as `UsnJrnl.raw` does.
+    pub fn is_unparsed(&self, file: &EvidenceFile) -> bool {
+        let is_misnamed = || {
+            file.format == Format::Container
+                && file.size <= ALLOWANCE
+                && unsupported(file).is_none()
+                && Archive::of(file).is_none()
+        };
+        !self.opened.contains_key(&file.name) && (file.format == Format::Binary || is_misnamed())
+    }
+
     /// Whether a file is a container that has not been dealt with, as a later segment has.
     pub fn awaits(&self, file: &EvidenceFile) -> bool {
         matches!(file.format, Format::Container | Format::FatImage)

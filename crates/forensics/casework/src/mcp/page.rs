@@ -38,7 +38,7 @@ pub struct Page {
     until: Option<String>,
     /// Give only these fields of each record.
     fields: Vec<String>,
-    /// Count the records by these fields, the most frequent first, in place of listing them.
+    /// Count the records by these fields in place of listing them: rows of a count and the values, the most frequent first.
     group_by: Vec<String>,
     /// The `next_offset` of the page before.
     offset: u64,
@@ -191,10 +191,12 @@ impl Page {
             answer["without_these_fields"] = json!(counts.without);
         }
         // Listing the records gives the problems themselves.
-        if !execution.problems.is_empty() {
-            (answer["damaged"], answer["cut"]) = (json!(execution.damaged), json!(execution.cut));
+        if execution.damaged > 0 {
+            answer["damaged"] = json!(execution.damaged);
         }
-        answer["columns"] = json!([&["count".to_owned()], &self.group_by[..]].concat());
+        if execution.cut {
+            answer["cut"] = json!(true);
+        }
         let total = counts.rows.len() as u64;
         let rows = counts.rows.into_iter().skip(self.offset as usize);
         answer["groups"] = self.take(&mut answer, total, rows.map(Ok))?.into();

@@ -41,10 +41,7 @@ impl Reader for SuperTimeline {
 
     fn prepare(&mut self, input: &mut Input, bounds: &Bounds, _: &Settings) -> Result<()> {
         if self.unparsed {
-            let opened = &input.contents.opened;
-            input
-                .files
-                .retain(|file| file.format == Format::Binary && !opened.contains_key(&file.name));
+            input.files.retain(|file| input.contents.is_unparsed(file));
             ensure!(
                 !input.files.is_empty(),
                 "the other tools know the format of every file here"
