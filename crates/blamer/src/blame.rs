@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use suite::request::Goal;
-use suite::{Artifacts, Digest, markdown};
+use suite::{Artifacts, Digest, Failure, markdown};
 
 use crate::cluster::weights;
 use crate::suspects::{Lineup, Tie};
@@ -107,6 +107,7 @@ pub fn blame(
         .iter()
         .map(|&index| &observations[index])
         .collect();
+    reasons.extend(graders_reasons(&failing, key));
     let section = if *is_description {
         DESCRIPTION.to_owned()
     } else {
@@ -142,6 +143,21 @@ pub fn blame(
         others: one_a_case(others.collect(), |run| -run.score),
         clusters,
     })
+}
+
+/// What a rubric's grader or a test runner said of the first few of these failures.
+fn graders_reasons(failing: &[&Observation], key: &ClusterKey) -> Vec<String> {
+    let is_told = [Failure::UNMET_STATEMENT, Failure::CHECK_FAILED].contains(&key.kind.as_str());
+    let failures = failing.iter().flat_map(|run| &run.failures);
+    let words = failures
+        .filter(|it| is_told && ClusterKey::of(it) == *key)
+        .filter_map(|it| it.feedback.as_ref());
+    let mut seen = BTreeSet::new();
+    words
+        .filter(|it| seen.insert(*it))
+        .take(3)
+        .map(|it| suite::text::clip(it, 400))
+        .collect()
 }
 
 /// Names the largest section that runs read and that no lap has yet tried to shorten.

@@ -10,6 +10,8 @@ use crate::words::{affinities, stems};
 /// What ties a file to a failure, from the strongest tie to the weakest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tie {
+    /// The case says that the skill must not load, and it did.
+    WronglyLoaded,
     /// The case needs the skill, or the run used its tools, and it did not load.
     NotLoaded,
     /// No skill loaded, and this one's description is nearest to the task.
@@ -27,11 +29,17 @@ pub(crate) enum Tie {
 
 impl Tie {
     pub(crate) fn blames_description(self) -> bool {
-        matches!(self, Self::NotLoaded | Self::NothingLoaded)
+        matches!(
+            self,
+            Self::WronglyLoaded | Self::NotLoaded | Self::NothingLoaded
+        )
     }
 
     pub(crate) fn explain(self) -> &'static str {
         match self {
+            Self::WronglyLoaded => {
+                "the skill loaded where it should not, so its description is at fault"
+            }
             Self::NotLoaded => {
                 "the skill was needed and did not load, so its description is at fault"
             }
@@ -99,6 +107,12 @@ impl<'a> Lineup<'a> {
 
     pub(crate) fn suspects(&self, run: &Observation, failure: &Failure) -> Vec<Suspect> {
         let ours = |name: &&String| self.skills.contains(&name.as_str());
+        let named = || failure.skill.iter().filter(ours).collect();
+        match failure.kind.as_str() {
+            Failure::WRONG_LOAD => return self.evenly(named(), Tie::WronglyLoaded, 1.0),
+            Failure::MISSED_LOAD => return self.evenly(named(), Tie::NotLoaded, 1.0),
+            _ => {}
+        }
         let wanted: BTreeSet<&String> = run
             .needed
             .iter()

@@ -15,12 +15,18 @@ use crate::source::{RunSource, now_unix_ms};
 /// What a loop that began now from `start` would record.
 pub fn beginning(source: &mut RunSource<'_>, start: &Artifacts, lock: Digest) -> Result<Started> {
     let (config, runner) = (&source.suite.config, &source.runner);
-    let fingerprints: Vec<_> = source
+    let mut fingerprints: Vec<_> = source
         .suite
         .cases
         .par_iter()
         .map(|case| runner.fingerprint(case))
         .collect::<Result<_>>()?;
+    if let Some(grader) = config
+        .effective_grader()
+        .filter(|_| source.suite.has_rubrics())
+    {
+        fingerprints.push(scorer::rubric::Judge::new(source.suite, grader)?.id());
+    }
     Ok(Started {
         lock,
         agent: config.agent.kind.clone(),
@@ -167,6 +173,8 @@ pub fn conclude(project: &mut Project) -> Result<Option<String>> {
         project.suite.artifacts = project.suite.read_artifacts()?;
         withheld = if project.suite.artifacts == candidate {
             None
+        } else if crate::summary::rests_on_grader(current) {
+            Some("it rests on a grader's judgement, so read some of its answers first".to_owned())
         } else if project.suite.config.apply == suite::config::Apply::Ask {
             Some("the suite says `apply: ask`".to_owned())
         } else if groups < CASES_TO_APPLY {

@@ -77,6 +77,14 @@ impl<'a, 'p> Laps<'a, 'p> {
 
     fn draft(&mut self, ask: &Ask<'_>, parent: &Artifacts) -> Result<Option<Draft>> {
         let observations = self.observe(ask, parent)?;
+        if ask.lap == 1 {
+            let first_pass = observations
+                .iter()
+                .map(|run| (run.case.as_str(), run.score));
+            self.source
+                .progress
+                .note(&crate::headroom::Headroom::of(first_pass).to_string());
+        }
         let current = self.journal.history.latest()?;
         let attempts: Vec<_> = current.laps.iter().map(|row| attempt(row)).collect();
         let choose = if ask.goal == Goal::Fix {

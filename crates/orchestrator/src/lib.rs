@@ -7,6 +7,7 @@ pub mod apply;
 pub mod certificate;
 pub mod comparison;
 pub mod driver;
+pub mod headroom;
 pub mod improve;
 pub mod journal;
 mod laps;

@@ -1,6 +1,7 @@
 //! Scored runs for the driver: those in the store, and new ones from the executor.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::driver::{Event, Finished, Metered, Plan, PlannedRun, Stage, Stored};
 use anyhow::{Context, Result};
@@ -8,6 +9,7 @@ use gate::Measure;
 use rayon::prelude::*;
 use runner::{Executor, Gateway, Runner};
 use scorer::Scorer;
+use scorer::rubric::Ungraded;
 use suite::{Artifacts, Digest, Outage, Purpose, Run, Score, Split, Status, Store, Suite, Usage};
 
 use crate::Observer;
@@ -26,7 +28,12 @@ pub struct RunSource<'a> {
     pub test: Digest,
     /// The runs that have ended in this process.
     pub finished: u32,
+    /// For stored runs, on which nothing is spent.
     scorer: Scorer,
+    /// For the runs that are launched.
+    paying_scorer: Arc<Scorer>,
+    /// A paid grader of a free agent, which the user has not yet agreed to.
+    grader_to_confirm: Option<&'a suite::AgentSpec>,
     executor: Box<dyn Executor>,
     arms: HashMap<Digest, Artifacts>,
     in_flight: HashMap<Digest, PlannedRun>,
@@ -51,7 +58,20 @@ impl<'a> RunSource<'a> {
         progress: &'a dyn Observer,
     ) -> Result<Self> {
         let runner = Runner::open(suite, store, gateway)?;
-        let executor = runner.executor()?;
+        let mut executor = runner.executor()?;
+        let paying_scorer = Arc::new(Scorer::open(suite, store)?.paying_through(gateway));
+        if let Some(grader) = suite
+            .config
+            .effective_grader()
+            .filter(|_| suite.has_rubrics())
+        {
+            runner::ready(suite, grader)?;
+            let (suite, scorer) = (suite.clone(), Arc::clone(&paying_scorer));
+            // The verdicts are stored, and `wait` meets any error again.
+            executor.prepare_with(Arc::new(move |run| {
+                drop(suite.case(&run.case).map(|case| scorer.score(case, run)))
+            }));
+        }
         Ok(Self {
             suite,
             store,
@@ -61,6 +81,10 @@ impl<'a> RunSource<'a> {
             test: Digest::default(),
             finished: 0,
             scorer: Scorer::open(suite, store)?,
+            paying_scorer,
+            grader_to_confirm: suite
+                .paid_grader()
+                .filter(|_| !suite.config.agent.is_paid()),
             executor,
             arms: HashMap::new(),
             in_flight: HashMap::new(),
@@ -212,6 +236,12 @@ impl crate::driver::Runs for RunSource<'_> {
             .filter(|(case, _)| stage != Stage::Search || suite.cases[*case].split == Split::Train)
             .collect();
         runs.sort_by_key(|(case, run)| (run.repeat, *case));
+        if suite.has_rubrics() {
+            // A run without verdicts is graded when it is next asked for.
+            runs.retain(|(case, run)| {
+                !matches!(scorer.score_if_graded(&suite.cases[*case], run), Ok(None))
+            });
+        }
         let measured: Vec<_> = runs
             .par_iter()
             .map(|(_, run)| measure(suite, store, scorer, &artifacts, run))
@@ -229,6 +259,12 @@ impl crate::driver::Runs for RunSource<'_> {
     }
 
     fn launch(&mut self, job: &PlannedRun) -> Result<()> {
+        if let Some(grader) = self.grader_to_confirm.take() {
+            let estimate = scorer::rubric::estimate(grader, "each run that has a rubric");
+            suite::consent::require(&self.suite.config.budget, &estimate, &|it| {
+                self.progress.confirm(it)
+            })?;
+        }
         let artifacts = self.arm(&job.arm)?;
         let launched = self.runner.job(
             &self.suite.cases[job.case],
@@ -268,7 +304,28 @@ impl crate::driver::Runs for RunSource<'_> {
             ));
         }
         let artifacts = self.arm(&job.arm)?;
-        let (score, measure) = measure(self.suite, self.store, &self.scorer, &artifacts, &run)?;
+        let (score, measure) = match measure(
+            self.suite,
+            self.store,
+            &self.paying_scorer,
+            &artifacts,
+            &run,
+        ) {
+            Ok(measured) => measured,
+            Err(error) => {
+                let micro_usd = run.usage.micro_usd;
+                return Ok(match error.downcast::<Ungraded>()? {
+                    Ungraded::OverBudget => (job, Finished::CutOff { micro_usd }),
+                    cause => (
+                        job,
+                        Finished::Missing {
+                            reason: cause.to_string(),
+                            micro_usd,
+                        },
+                    ),
+                });
+            }
+        };
         self.remember(&run, score);
         Ok((job, Finished::Scored(measure)))
     }

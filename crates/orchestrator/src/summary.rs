@@ -57,6 +57,8 @@ pub struct Summary {
     pub seconds: u64,
     pub agent: String,
     pub sandboxed: bool,
+    /// A grader judged rubrics for it, so it is no better than that grader.
+    pub rests_on_grader: bool,
     pub applied: bool,
     pub withheld: Option<String>,
     /// The command that adopts this result.
@@ -84,6 +86,15 @@ pub struct Proposal {
     pub interval: [f64; 2],
     pub reason: String,
     pub diff: String,
+}
+
+/// Whether any run of the certificate was scored by a rubric.
+pub fn rests_on_grader(last: &Loop) -> bool {
+    let mut pairs = last
+        .certificate()
+        .into_iter()
+        .flat_map(|it| &it.sample.pairs);
+    pairs.any(|pair| pair.after.parts.contains_key("rubric"))
 }
 
 /// About what it would cost to prove an unproven gain.
@@ -211,6 +222,7 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
         seconds: spent.seconds,
         agent: last.started.agent.clone(),
         sandboxed: last.started.sandboxed,
+        rests_on_grader: rests_on_grader(last) || (pairs.is_empty() && suite.has_rubrics()),
         applied: start != candidate && suite.artifacts == candidate,
         withheld,
         apply_command: match is_chosen {

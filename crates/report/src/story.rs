@@ -174,8 +174,9 @@ impl<'a> Story<'a> {
                 .filter(|case| self.shows(case))?;
             let id = measure.run.parse().ok()?;
             ((self.shows_holdout || !planned.holdout) && arm < self.arms.len()).then(|| {
-                let scored = |run: Run| Ok::<_, anyhow::Error>((scorer.score(case, &run)?, run));
-                let stored = self.store.run(id)?.map(scored).transpose()?;
+                let scored =
+                    |run: Run| anyhow::Ok(scorer.score_if_graded(case, &run)?.zip(Some(run)));
+                let stored = self.store.run(id)?.map(scored).transpose()?.flatten();
                 Ok(Listed {
                     id,
                     case,
@@ -203,8 +204,10 @@ impl<'a> Story<'a> {
                 Purpose::Search => runner.is_current(&run),
                 purpose => purpose == Purpose::Imported,
             };
-            (counts && run.status != Status::Failed).then(|| {
-                let score = scorer.score(case, &run)?;
+            let score = (counts && run.status != Status::Failed)
+                .then(|| scorer.score_if_graded(case, &run))?;
+            score.transpose().map(|score| {
+                let score = score?;
                 Ok(Listed {
                     id: run.id,
                     case,

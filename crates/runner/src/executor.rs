@@ -29,6 +29,9 @@ pub trait Executor {
     /// How many jobs make progress at once.
     fn capacity(&self) -> usize;
 
+    /// Names slow work that will be done on each run, which the job's own thread may then do ahead.
+    fn prepare_with(&mut self, _work: Preparation) {}
+
     /// Queues a job, and never waits for it.
     fn submit(&mut self, job: Job) -> Result<()>;
 
@@ -39,6 +42,8 @@ pub trait Executor {
     fn cancel(&mut self) -> Result<Vec<Run>>;
 }
 
+pub type Preparation = Arc<dyn Fn(&Run) + Send + Sync>;
+
 /// In the registry, it sends every job elsewhere than to this machine.
 pub type ExecutorFactory = fn(&Suite, &Store, &Gateway) -> Result<Box<dyn Executor>>;
 
@@ -46,6 +51,7 @@ pub type ExecutorFactory = fn(&Suite, &Store, &Gateway) -> Result<Box<dyn Execut
 struct Queue {
     jobs: VecDeque<(Job, Cancel)>,
     workers: usize,
+    preparation: Option<Preparation>,
 }
 
 /// Runs jobs in the order in which they came, on up to `jobs` threads.
@@ -83,7 +89,14 @@ fn work(runner: &Runner, queue: &Mutex<Queue>, results: &Sender<Result<Run>>) {
     };
     while let Some((job, cancel)) = next() {
         // Whoever waits for this job must hear of it, whatever happens.
-        let run = catch_unwind(AssertUnwindSafe(|| runner.execute(&job, &cancel)));
+        let run = catch_unwind(AssertUnwindSafe(|| {
+            let run = runner.execute(&job, &cancel)?;
+            let preparation = lock(queue).preparation.clone();
+            preparation
+                .filter(|_| !cancel.is_cancelled())
+                .inspect(|prepare| prepare(&run));
+            Ok(run)
+        }));
         let _ = results.send(run.unwrap_or_else(|_| {
             Err(anyhow!(
                 "the run of case `{}` met a bug in siftloop",
@@ -96,6 +109,10 @@ fn work(runner: &Runner, queue: &Mutex<Queue>, results: &Sender<Result<Run>>) {
 impl Executor for Local {
     fn capacity(&self) -> usize {
         self.capacity
+    }
+
+    fn prepare_with(&mut self, work: Preparation) {
+        lock(&self.queue).preparation = Some(work);
     }
 
     fn submit(&mut self, job: Job) -> Result<()> {

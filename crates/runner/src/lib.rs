@@ -31,8 +31,8 @@ mod workspace;
 
 pub use agent::{Attempt, Interruption, Question, RunLimits, Task};
 pub use ask::{Reply, ask, ready};
-pub use check::{ScorerSandbox, validate};
-pub use executor::{Executor, ExecutorFactory, Job, Local};
+pub use check::{ScorerSandbox, TaskTester, Tried, validate};
+pub use executor::{Executor, ExecutorFactory, Job, Local, Preparation};
 pub use harness::{Agent, Harness, add_harness, register};
 pub use model::{Gateway, Meter, Reading, is_notional, payer};
 pub use parity::Identity;

@@ -275,6 +275,11 @@ impl Basis {
             Some(_) => Digest::of_json(&(digest, "with the workspace's instructions")),
             None => digest,
         };
+        // Added only where they apply, so that the runs of other cases keep their fingerprints.
+        let digest = match (case.key.hidden, case.tests_only_triggers()) {
+            (None, false) => digest,
+            more => Digest::of_json(&(digest, more)),
+        };
         Ok(Self {
             task: Digest::of_json(&(&case.prompt, evidence, task.0)),
             digest,

@@ -345,6 +345,10 @@ impl Runner {
         if ending.status == Status::Failed {
             return Ok((ending, trace));
         }
+        if case.tests_only_triggers() && ending.hit_limit && trace.turns > 0 {
+            // It was stopped on purpose, once it had chosen.
+            (ending.status, ending.reason, ending.hit_limit) = (Status::Completed, None, false);
+        }
         let evidence = case
             .evidence
             .as_deref()
@@ -389,12 +393,11 @@ impl Runner {
         let Some(base) = &setup.base else {
             return Ok(ending);
         };
+        let mut extras = crate::check::Extras::take(&dir, base)?;
         let patch = base.diff(&mut dir, case)?;
-        let commits = case
-            .check
-            .as_ref()
-            .map(|_| base.commits(&dir))
-            .transpose()?;
+        if case.check.is_some() {
+            extras.commits = base.commits(&dir)?;
+        }
         drop(dir);
         if !patch.succeeded() {
             return Ok(Ending::incomplete(
@@ -403,17 +406,8 @@ impl Runner {
             ));
         }
         run.diff = Some(store.put_blob(&patch.stdout)?);
-        if let Some(script) = case
-            .check
-            .as_ref()
-            .filter(|_| ending.status == Status::Completed)
-        {
-            run.check = Some(setup.check_with(
-                script,
-                &patch.stdout,
-                &commits.unwrap_or_default(),
-                &run.report,
-            )?);
+        if case.check.is_some() && ending.status == Status::Completed {
+            run.check = Some(setup.check(&patch.stdout, &extras, run)?);
         }
         Ok(ending)
     }

@@ -35,6 +35,11 @@ const IGNORED: &str = "__pycache__ .pytest_cache .venv /venv node_modules";
 const COMMIT: &str =
     "git -c gc.auto=0 -c maintenance.auto=false commit -q --allow-empty -m 'The task starts here'";
 
+/// git takes a nested repository's files for its own once it tracks any path in that folder.
+const ADOPT_NESTED: &str = r#"git ls-files -oz --exclude-standard | while IFS= read -r -d '' path; do
+  case $path in */) git update-index --add --cacheinfo "100644,$(git hash-object -w --stdin </dev/null),$path.gone";; esac
+done"#;
+
 pub(crate) fn is_used_by(case: &Case) -> bool {
     case.workspace.is_some() || case.setup.is_some() || case.check.is_some()
 }
@@ -176,7 +181,7 @@ impl Source {
             )?;
             run_step(
                 &dir,
-                &format!("git add -A && {COMMIT} --amend"),
+                &format!("{ADOPT_NESTED}; git add -A && {COMMIT} --amend"),
                 Network::Sealed,
                 "cannot record the setup",
             )?;
@@ -302,7 +307,12 @@ fn run_step(dir: &RunDir, script: &str, network: Network, failure: &str) -> Resu
 }
 
 /// Runs one of our own scripts, whose arguments are `$@`.
-fn script(dir: &RunDir, text: &str, arguments: Vec<String>, stdin: &[u8]) -> Result<Output> {
+pub(crate) fn script(
+    dir: &RunDir,
+    text: &str,
+    arguments: Vec<String>,
+    stdin: &[u8],
+) -> Result<Output> {
     let program = Program::shell(text)
         .with_arguments(["bash"])
         .with_arguments(arguments);
@@ -311,30 +321,5 @@ fn script(dir: &RunDir, text: &str, arguments: Vec<String>, stdin: &[u8]) -> Res
         env,
         stdin,
         ..Launch::new(&program, Watch::new(STEP_TIME, &Cancel::default()))
-    })
-}
-
-/// Applies a patch, except to the files that the globs name: those stay as the task began.
-pub(crate) fn apply(dir: &RunDir, patch: &[u8], protected: &[&str]) -> Result<Result<(), String>> {
-    if patch.is_empty() {
-        return Ok(Ok(()));
-    }
-    // To git, `*` also matches a slash. A glob names a file or a folder, at any depth.
-    let excludes = protected.iter().flat_map(|glob| {
-        let glob = glob.trim_start_matches("./").replace("**/", "*");
-        let glob = glob.trim_matches('/');
-        [("", ""), ("", "/*"), ("*/", ""), ("*/", "/*")]
-            .map(|(above, below)| format!("--exclude={above}{glob}{below}"))
-    });
-    let output = script(
-        dir,
-        r#"git apply --whitespace=nowarn "$@""#,
-        excludes.collect(),
-        patch,
-    )?;
-    Ok(if output.succeeded() {
-        Ok(())
-    } else {
-        Err(output.complaint().to_owned())
     })
 }

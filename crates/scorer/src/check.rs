@@ -1,9 +1,10 @@
 //! A case's `check`, which the runner has already run on the agent's files.
 
 use anyhow::Result;
-use suite::{Case, Failure, Registry, Suite};
+use serde_json::json;
+use suite::{Case, Failure, Registry, Suite, text};
 
-use crate::{Facts, Grade, Grader, Part, Subject, failure};
+use crate::{Assessment, Doubts, Facts, Grade, Grader, Part, Subject, failure};
 
 pub(crate) struct Check;
 
@@ -22,10 +23,30 @@ impl Grader for Check {
 
     fn grade(&self, subject: &Subject, _: &mut Facts) -> Result<Grade> {
         let check = subject.run.check.clone().unwrap_or_default();
+        let notes = check.notes();
         let failed = (!check.passed).then(|| Failure {
+            feedback: (!notes.is_empty()).then(|| text::clip(&notes.join(" "), 2000)),
             reported: Some(check.output),
-            ..failure("check_failed")
+            ..failure(Failure::CHECK_FAILED)
         });
-        Ok(Part::of_checks("check", 1, Vec::from_iter(failed)).into())
+        let part = Part {
+            name: "check",
+            value: Some(check.credit.unwrap_or(f64::from(check.passed))),
+            failures: Vec::from_iter(failed),
+        };
+        let flaky = check.flaky.then(|| ("flaky".to_owned(), json!(true)));
+        Ok(Grade {
+            detail: flaky.into_iter().collect(),
+            ..part.into()
+        })
+    }
+
+    fn doubts(&self, assessment: &Assessment) -> Doubts {
+        let doubt = "were judged by a flaky check, which has given two results for one patch; mend the check";
+        let flaky = assessment.detail.get("flaky").map(|_| doubt.to_owned());
+        Doubts {
+            extras: flaky.into_iter().collect(),
+            ..Doubts::default()
+        }
     }
 }

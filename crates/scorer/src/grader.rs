@@ -21,6 +21,8 @@ pub fn register(registry: &mut Registry) {
     add_grader::<crate::answer::Answers>(registry);
     add_grader::<crate::command::Program>(registry);
     add_grader::<crate::check::Check>(registry);
+    add_grader::<crate::triggers::Triggers>(registry);
+    add_grader::<crate::rubric::Rubrics>(registry);
 }
 
 pub(crate) type Opener = fn(&Registry, Option<&Suite>) -> Result<Box<dyn Grader>>;
@@ -96,6 +98,8 @@ pub struct Subject<'a> {
     pub trace: &'a Trace,
     /// None for a report that is scored without a suite.
     pub store: Option<&'a Store>,
+    /// Meters what a grader spends. Without it, nothing may be paid for.
+    pub gateway: Option<&'a runner::Gateway>,
     /// No agent wrote the report; it only shows what a constant answer would earn.
     pub is_constant: bool,
 }

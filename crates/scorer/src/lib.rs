@@ -14,7 +14,9 @@ mod diagnostic;
 mod grader;
 mod overlap;
 mod review;
+pub mod rubric;
 mod scorer;
+mod triggers;
 mod validate;
 mod visible;
 

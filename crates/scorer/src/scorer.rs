@@ -15,6 +15,7 @@ pub struct Scorer {
     store: Option<Store>,
     graders: Vec<Box<dyn Grader>>,
     declared: Vec<DeclaredFault>,
+    gateway: Option<runner::Gateway>,
 }
 
 /// What a scoring stores. Each reader takes only its own part.
@@ -33,6 +34,14 @@ impl Scorer {
         Self::new(&suite.registry, Some(suite), Some(store.clone()))
     }
 
+    /// Lets it call a paid grader, which the user must have agreed to.
+    pub fn paying_through(self, gateway: &runner::Gateway) -> Self {
+        Self {
+            gateway: Some(gateway.clone()),
+            ..self
+        }
+    }
+
     /// For [`Self::assess`] alone, with no suite and no store.
     pub fn alone(registry: &Registry) -> Result<Self> {
         Self::new(registry, None, None)
@@ -44,6 +53,7 @@ impl Scorer {
             store,
             graders: graders.collect::<Result<_>>()?,
             declared: registry.all().copied().collect(),
+            gateway: None,
         })
     }
 
@@ -91,6 +101,7 @@ impl Scorer {
             report,
             trace,
             store: self.store.as_ref(),
+            gateway: self.gateway.as_ref(),
             is_constant,
         };
         let grades = self
@@ -132,6 +143,14 @@ impl Scorer {
             },
         )?;
         Ok(score)
+    }
+
+    /// The same, or None if its rubric has no verdicts.
+    pub fn score_if_graded(&self, case: &Case, run: &Run) -> Result<Option<Score>> {
+        match self.score(case, run) {
+            Err(error) if error.is::<crate::rubric::Ungraded>() => Ok(None),
+            score => score.map(Some),
+        }
     }
 
     /// The run's score, computed again from its stored trace and facts. It reads no evidence, runs

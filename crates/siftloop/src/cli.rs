@@ -64,7 +64,7 @@ enum Command {
     LeakScan(commands::leak_scan::Args),
     Gc(commands::gc::Args),
     Schema(commands::schema::Args),
-    /// Draft cases
+    /// Add a case, or draft and accept several
     #[command(subcommand)]
     Case(CaseCommand),
     /// Bring in cases, or earlier traces as runs
@@ -91,6 +91,8 @@ enum Command {
 
 #[derive(Subcommand)]
 enum Import {
+    #[command(flatten)]
+    Cases(commands::import_cases::Source),
     Runs(commands::import_runs::Args),
     #[cfg(feature = "forensics")]
     #[command(flatten)]
@@ -101,6 +103,11 @@ enum Import {
 enum CaseCommand {
     /// Add a case to the suite, and draft its key for review
     Add(commands::case_add::Args),
+    Draft(commands::case_draft::Args),
+    /// Show the drafts, or make cases of them
+    Accept(commands::case_draft::Choice),
+    /// Delete drafts
+    Reject(commands::case_draft::Choice),
 }
 
 fn dispatch(command: Command, common: &Common) -> Result<Exit> {
@@ -142,6 +149,14 @@ fn dispatch(command: Command, common: &Common) -> Result<Exit> {
         Command::Revert(args) => commands::apply::revert(args, common),
         Command::Import(Import::Runs(args)) => commands::import_runs::run(args, common),
         Command::Case(CaseCommand::Add(args)) => commands::case_add::run(args, common),
+        Command::Import(Import::Cases(source)) => commands::import_cases::run(source, common),
+        Command::Case(CaseCommand::Draft(args)) => commands::case_draft::run(args, common),
+        Command::Case(CaseCommand::Accept(choice)) => {
+            commands::case_draft::decide(choice, true, common)
+        }
+        Command::Case(CaseCommand::Reject(choice)) => {
+            commands::case_draft::decide(choice, false, common)
+        }
         Command::Completions { shell } => completions(shell, common),
         #[cfg(feature = "forensics")]
         Command::Import(Import::Forensic(import)) => import.run(common),

@@ -176,6 +176,9 @@ fn verdict(summary: &Summary) -> Vec<String> {
             summary.error_rate_spent * 100.0
         ));
     }
+    lines.extend(summary.rests_on_grader.then(|| {
+        "This rests on a grader's judgement of rubrics; `siftloop judge --agreement` compares that with your own.".to_owned()
+    }));
     lines.extend(summary.note.map(str::to_owned));
     lines.extend(
         (!summary.sandboxed)

@@ -1,5 +1,6 @@
 //! A case: as the user writes it, and as the stages see it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -72,6 +73,19 @@ pub enum Workspace {
 pub struct CaseLine {
     pub id: String,
     pub prompt: String,
+    /// As in a key file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer: Option<serde_json::Value>,
+    /// Statements that a good answer makes true, each judged by the suite's grader.
+    #[serde(
+        default,
+        deserialize_with = "crate::key::statements",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub rubric: Vec<String>,
+    /// Whether each of these skills should load.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub triggers: BTreeMap<String, bool>,
     /// A file or a folder, which the agent finds under `evidence/`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evidence: Option<PathBuf>,
@@ -109,6 +123,18 @@ pub struct CaseLine {
     /// A patch that solves the task, with which `validate` tries the check.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reference: Option<PathBuf>,
+    /// A folder or a patch that only the check gets, laid over the agent's result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hidden: Option<PathBuf>,
+    /// What it was imported from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// A model wrote its prompt or its key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub model_written: bool,
+    /// It does not count until `siftloop case accept` has removed this mark.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub draft: bool,
 }
 
 impl Workspace {
@@ -163,6 +189,18 @@ impl Case {
     /// The unit of generalisation: the case's group, or the case alone.
     pub fn unit(&self) -> &str {
         self.group.as_deref().unwrap_or(&self.id)
+    }
+
+    /// Whether all that is scored is which skills load, so that a run can end once it has chosen.
+    pub fn tests_only_triggers(&self) -> bool {
+        let rest = || Key {
+            triggers: BTreeMap::new(),
+            ..self.key.clone()
+        };
+        !self.key.triggers.is_empty()
+            && self.check.is_none()
+            && self.assertions.is_empty()
+            && rest() == Key::default()
     }
 
     /// The text that its key names: the answers, and the arguments of its scorer.

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use crate::paths::anchor;
-use crate::{Case, CaseLine, Config, InputError, Key, Registry, Workspace, text};
+use crate::{Case, CaseLine, CaseRecords, Config, Digest, InputError, Key, Registry, Workspace};
 
 pub(crate) fn read(config: &Config, registry: &Registry) -> Result<Vec<Case>> {
-    let lines: Vec<(usize, CaseLine)> =
-        text::read_json_lines(&config.cases, CaseLine::MAX_FILE_BYTES)?;
+    let records = CaseRecords::read(&config.cases)?;
+    let lines = records.cases()?;
     let mut first_lines = HashMap::new();
-    for (line, case) in &lines {
+    for (line, _, case) in &lines {
         // Ids name files, and some file systems ignore letter case.
         if let Some(first) = first_lines.insert(case.id.to_lowercase(), line) {
             let cause = format!("duplicate id `{}`: line {first} has it too", case.id);
@@ -28,25 +30,26 @@ pub(crate) fn read(config: &Config, registry: &Registry) -> Result<Vec<Case>> {
     // Collected twice so that the error is always the first line's, whichever thread ends first.
     let cases: Vec<_> = lines
         .into_par_iter()
-        .map(|(line, written)| read_case(config, registry, line, written))
+        .filter(|(_, _, written)| !written.draft)
+        .map(|(line, record, written)| read_case(config, registry, line, record, written))
         .collect();
     cases.into_iter().collect()
 }
 
-/// The cases whose files this machine has, without their keys.
+/// The cases whose files this machine has, without their key files.
 pub(crate) fn read_for_worker(config: &Config) -> Result<Vec<Case>> {
     let mut cases = Vec::new();
-    for (line, mut written) in
-        text::read_json_lines::<CaseLine>(&config.cases, CaseLine::MAX_FILE_BYTES)?
-    {
-        let mut is_here = true;
+    let records = CaseRecords::read(&config.cases)?;
+    for (line, record, mut written) in records.cases()? {
+        let mut is_here = !written.draft;
         for (field, path) in case_paths(&mut written) {
             anchor(path, config.cases.parent().unwrap_or(Path::new("/")));
             is_here &= field == "reference" || path.exists();
         }
-        cases.extend(
-            is_here.then(|| Case::new(written, line, Key::default(), &Registry::default())),
-        );
+        if is_here {
+            let key = with_own_key(Key::default(), &written, record)?;
+            cases.push(Case::new(written, line, key, &Registry::default()));
+        }
     }
     Ok(cases)
 }
@@ -67,15 +70,18 @@ fn case_paths(case: &mut CaseLine) -> impl Iterator<Item = (&'static str, &mut P
         ("evidence", case.evidence.as_mut()),
         ("workspace", workspace),
         ("reference", case.reference.as_mut()),
+        ("hidden", case.hidden.as_mut()),
     ]
     .into_iter()
     .filter_map(|(field, path)| Some((field, path?)))
 }
 
-fn read_case(
+/// `record` is the case's own text.
+pub(crate) fn read_case(
     config: &Config,
     registry: &Registry,
     line: usize,
+    record: &str,
     mut written: CaseLine,
 ) -> Result<Case> {
     let fault = |cause: String, remedy: &str| InputError::new(&config.cases, line, cause, remedy);
@@ -123,31 +129,23 @@ fn read_case(
         );
     }
 
-    let key = match &key_files(config, &id).collect::<Vec<_>>()[..] {
-        [] if written.check.is_some() || !written.assertions.is_empty() => Key::default(),
-        [] => bail!(fault(
-            format!("case `{id}` has no key"),
-            &format!(
-                "write {}, or give the case a `check`",
-                config.keys.join(format!("{id}.json")).display()
-            )
-        )),
-        [path] => {
-            let key = Key::read(path, registry)?;
-            let is_scored = !key.scores_nothing(registry)
-                || written.check.is_some()
-                || !written.assertions.is_empty();
-            ensure!(
-                is_scored,
-                InputError::new(
-                    path,
-                    1,
-                    "this key scores nothing",
-                    "give it an `answer`, or another field that `siftloop schema key` lists"
-                )
-            );
-            key
-        }
+    ensure!(
+        written.hidden.is_none() || written.check.is_some(),
+        fault(
+            format!("case `{id}` has `hidden` tests and no `check`"),
+            "add the command that runs them"
+        )
+    );
+    if !written.tests.is_empty()
+        && let Err(error) = crate::test_files::TestFiles::of(&written.tests)
+    {
+        bail!(fault(format!("{error:#}"), "correct the glob"));
+    }
+
+    let files = Vec::from_iter(key_files(config, &id));
+    let key = match &files[..] {
+        [] => Key::default(),
+        [path] => Key::read(path, registry)?,
         [one, other, ..] => bail!(fault(
             format!(
                 "case `{id}` has two keys, {} and {}",
@@ -157,5 +155,71 @@ fn read_case(
             "delete one"
         )),
     };
+    let key = with_own_key(key, &written, record).map_err(|error| {
+        match error.downcast::<InputError>() {
+            Ok(error) => fault(error.cause, &error.remedy),
+            Err(error) => fault(format!("{error:#}"), "correct the case"),
+        }
+    })?;
+    if key.scores_nothing(registry) && written.check.is_none() && written.assertions.is_empty() {
+        bail!(match files.first() {
+            Some(path) => InputError::new(
+                path,
+                1,
+                "this key scores nothing",
+                "give it an `answer`, or another field that `siftloop schema key` lists"
+            ),
+            None => fault(
+                format!("case `{id}` has no key"),
+                &format!(
+                    "give the case an `answer`, a `rubric` or a `check`, or write {}",
+                    config.keys.join(format!("{id}.json")).display()
+                )
+            ),
+        });
+    }
     Ok(Case::new(written, line, key, registry))
+}
+
+/// Adds the parts of a key that stand in the case's own line.
+fn with_own_key(mut key: Key, written: &CaseLine, record: &str) -> Result<Key> {
+    #[derive(Deserialize)]
+    struct Own<'a> {
+        #[serde(borrow)]
+        answer: &'a RawValue,
+    }
+    let twice = [
+        ("answer", written.answer.is_some() && key.answer.is_some()),
+        (
+            "rubric",
+            !written.rubric.is_empty() && !key.rubric.is_empty(),
+        ),
+        (
+            "triggers",
+            !written.triggers.is_empty() && !key.triggers.is_empty(),
+        ),
+    ];
+    if let Some((field, _)) = twice.iter().find(|(_, is_twice)| *is_twice) {
+        bail!("`{field}` stands both here and in the key file");
+    }
+    if written.answer.is_some() {
+        // From the text, in which 3.10 is not yet 3.1.
+        let own = format!(
+            "{{\"answer\": {}}}",
+            serde_json::from_str::<Own>(record)?.answer
+        );
+        key.answer = Key::parse("case.json".as_ref(), &own, &Registry::default())?.answer;
+    }
+    key.rubric.extend(written.rubric.clone());
+    key.triggers.extend(written.triggers.clone());
+    let digest = |hidden: &Path| {
+        let file = |(name, path): (String, PathBuf)| Ok((name, Digest::of(fs_err::read(path)?)));
+        anyhow::Ok(Digest::of_json(
+            &crate::paths::files(hidden)
+                .map(file)
+                .collect::<Result<Vec<_>>>()?,
+        ))
+    };
+    key.hidden = written.hidden.as_deref().map(digest).transpose()?;
+    Ok(key)
 }

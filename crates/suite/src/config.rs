@@ -28,14 +28,17 @@ pub struct Config {
     /// When a proven result goes into your files.
     #[serde(default)]
     pub apply: Apply,
-    /// The cases, one JSON object a line.
+    /// The cases, one JSON object a line or a JSON list.
     pub cases: PathBuf,
     /// The folder of answer keys, each `<case id>.json` or `.yaml`.
+    #[serde(default = "Config::default_keys")]
     pub keys: PathBuf,
     pub agent: AgentSpec,
     /// By default the agent's kind and model; a `command` agent has no default.
     pub rewriter: Option<AgentSpec>,
-    /// The advisory judge; by default the rewriter.
+    /// Judges rubrics; by default the rewriter's model.
+    pub grader: Option<AgentSpec>,
+    /// Comments on failed runs in place of the grader.
     pub judge: Option<AgentSpec>,
     #[serde(default)]
     pub budget: Budget,
@@ -86,6 +89,10 @@ impl Config {
         2
     }
 
+    fn default_keys() -> PathBuf {
+        "keys".into()
+    }
+
     fn default_scorers() -> PathBuf {
         "scorers".into()
     }
@@ -103,6 +110,7 @@ impl Config {
         let named = [
             ("agent", Some(&self.agent)),
             ("rewriter", self.rewriter.as_ref()),
+            ("grader", self.grader.as_ref()),
             ("judge", self.judge.as_ref()),
         ];
         named
@@ -117,6 +125,7 @@ impl Config {
         let specs = [
             ("agent", Some(&mut self.agent)),
             ("rewriter", self.rewriter.as_mut()),
+            ("grader", self.grader.as_mut()),
             ("judge", self.judge.as_mut()),
         ];
         for (role, spec) in specs {
@@ -128,6 +137,23 @@ impl Config {
                 .or((has_credential && spec.traits.is_program).then_some(true));
         }
         Ok(())
+    }
+
+    /// The grader that is named, or else the first other role that is a model. A rewriter or a judge
+    /// that is a program speaks another protocol.
+    pub fn effective_grader(&self) -> Option<&AgentSpec> {
+        let others = [
+            self.judge.as_ref(),
+            self.effective_rewriter(),
+            Some(&self.agent),
+        ];
+        let named = self.grader.as_ref().filter(|spec| !spec.traits.is_built_in);
+        named.or(others.into_iter().flatten().find(|spec| spec.is_model()))
+    }
+
+    /// The file that holds the key of the case with this id, if there is one.
+    pub fn key_file(&self, id: &str) -> Option<PathBuf> {
+        crate::cases_file::key_files(self, id).next()
     }
 
     /// The rewriter that is named, or the one that the agent implies.
@@ -196,6 +222,11 @@ impl AgentSpec {
     pub fn resolve(&mut self, registry: &Registry) -> anyhow::Result<()> {
         self.traits = Kind::named(&self.kind, registry)?;
         Ok(())
+    }
+
+    /// Whether it can be asked anything in plain words.
+    pub fn is_model(&self) -> bool {
+        !self.traits.is_program && !self.traits.is_built_in
     }
 
     pub fn is_noise_free(&self) -> bool {

@@ -1,5 +1,6 @@
 //! An answer key. A part that is left out is not scored.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -11,7 +12,7 @@ use serde_json::{Map, Value};
 use crate::answer::answer_or_text;
 pub use crate::answer::{Answer, Number, OneOrMany};
 use crate::verbatim::{self, Keep};
-use crate::{InputError, Registry, text};
+use crate::{Digest, InputError, Registry, text};
 
 /// What a case is scored against.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +31,39 @@ pub struct Key {
     /// A program that scores the run, with its arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<Vec<String>>,
+    /// Statements that a good answer makes true, each judged by the suite's grader.
+    #[serde(
+        default,
+        deserialize_with = "statements",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub rubric: Vec<String>,
+    /// Whether each of these skills should load.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub triggers: BTreeMap<String, bool>,
+    /// The content of the case's `hidden` tests, so that the lock covers them. No user writes it.
+    #[serde(
+        default,
+        rename = "hidden_digest",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(skip)]
+    pub hidden: Option<Digest>,
+}
+
+pub(crate) fn statements<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<String>, D::Error> {
+    let statements = OneOrMany::deserialize(deserializer)?.as_slice().to_vec();
+    match statements
+        .iter()
+        .any(|statement| statement.trim().is_empty())
+    {
+        true => Err(serde::de::Error::custom(
+            "the `rubric` has an empty statement",
+        )),
+        false => Ok(statements),
+    }
 }
 
 /// Further fields of a key, which belong to one grader.
@@ -97,12 +131,16 @@ impl Key {
     pub const MAX_BYTES: u64 = 4 * text::MIB;
 
     pub fn read(path: &Path, registry: &Registry) -> Result<Self> {
-        let written = text::read_exact(path, Self::MAX_BYTES)?;
+        Self::parse(path, &text::read_exact(path, Self::MAX_BYTES)?, registry)
+    }
+
+    /// `path` tells JSON from YAML, and is named in errors.
+    pub(crate) fn parse(path: &Path, written: &str, registry: &Registry) -> Result<Self> {
         // As written first, so that a syntax error is reported in the user's own text.
-        text::parse_data::<IgnoredAny>(path, &written)?;
+        text::parse_data::<IgnoredAny>(path, written)?;
         let quoted = |keep| KeySource {
             path,
-            text: verbatim::quote(path, &written, keep),
+            text: verbatim::quote(path, written, keep),
         };
         let source = quoted(Keep::Spelling);
         let mut key: Self = source.parse()?;
@@ -118,7 +156,7 @@ impl Key {
         let known = || {
             parts(registry)
                 .flat_map(KeyPart::fields)
-                .chain(&["answer", "command"])
+                .chain(&["answer", "command", "rubric", "triggers"])
         };
         if let Some(field) = given.keys().find(|field| known().all(|it| it != field)) {
             let known = Vec::from_iter(known().copied()).join(", ");
@@ -143,6 +181,8 @@ impl Key {
     pub fn scores_nothing(&self, registry: &Registry) -> bool {
         self.answer.is_none()
             && self.command.is_none()
+            && self.rubric.is_empty()
+            && self.triggers.is_empty()
             && !parts(registry).any(|part| part.scores(self))
     }
 

@@ -42,3 +42,22 @@ pub fn files(root: &Path) -> impl Iterator<Item = (String, PathBuf)> {
             (name.to_string_lossy().into_owned(), entry.into_path())
         })
 }
+
+/// The way from `base` to `path`, both of which are absolute and free of links.
+pub fn relative(path: &Path, base: &Path) -> PathBuf {
+    let shared = path
+        .components()
+        .zip(base.components())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let up = base
+        .components()
+        .skip(shared)
+        .map(|_| std::path::Component::ParentDir);
+    let way = PathBuf::from_iter(up.chain(path.components().skip(shared)));
+    if way.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        way
+    }
+}

@@ -101,10 +101,53 @@ impl std::iter::Sum for Usage {
 
 /// What a case's `check` did.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct CheckResult {
     pub passed: bool,
     /// The head and tail of its output, and the lines between them that report a failure.
     pub output: String,
+    /// Why it failed although its command succeeded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// What a failed check earns test by test, if it reported in JUnit or TAP.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credit: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests_run: Option<u32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_tests: Vec<String>,
+    /// The test files whose edits the check did not get.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
+    /// The files that it did not get because git ignores them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<String>,
+    /// This check has given two results for one patch.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
+}
+
+impl CheckResult {
+    /// What it has to say beyond its output, in sentences.
+    pub fn notes(&self) -> Vec<String> {
+        let lists = [
+            ("Failed tests", &self.failed_tests),
+            ("Left out of the check, as tests", &self.left_out),
+            (
+                "Left out of the check, since git ignores them",
+                &self.ignored,
+            ),
+        ];
+        let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+        let cause = self
+            .cause
+            .iter()
+            .map(|it| format!("The check failed because {it}."));
+        let flaky = "The check is flaky: it has given two results for one patch.";
+        (cause.chain(lists.map(|(title, names)| format!("{title}: {}.", names.join(", ")))))
+            .chain(self.flaky.then(|| flaky.to_owned()))
+            .collect()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

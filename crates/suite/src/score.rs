@@ -29,6 +29,14 @@ impl Score {
     pub const SHELF: &str = "scores";
 }
 
+impl Failure {
+    /// The kinds that blame treats in a way of their own.
+    pub const MISSED_LOAD: &str = "missed_load";
+    pub const WRONG_LOAD: &str = "wrong_load";
+    pub const UNMET_STATEMENT: &str = "unmet_statement";
+    pub const CHECK_FAILED: &str = "check_failed";
+}
+
 /// One named way in which a run lost score.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

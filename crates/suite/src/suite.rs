@@ -37,6 +37,8 @@ pub struct Suite {
 }
 
 impl Suite {
+    /// The folder, beside the cases file, for the inputs and patches of imported cases.
+    pub const CASE_FILES: &str = "case-files";
     pub fn load(file: &Path, registry: &Registry) -> Result<Self> {
         let (file, config) = Self::load_config(file, registry)?;
         let lock = Lock::read(&config.lock_path())?;
@@ -157,7 +159,14 @@ impl Suite {
             self.store_path(),
         ];
         paths.extend(config.leave_out.iter().cloned());
-        paths.extend(self.cases.iter().filter_map(|case| case.reference.clone()));
+        // As one folder, so that a further import changes no stored workspace.
+        let imported = config.cases.with_file_name(Self::CASE_FILES);
+        let solutions = self
+            .cases
+            .iter()
+            .flat_map(|case| case.reference.iter().chain(&case.hidden));
+        paths.extend(solutions.filter(|it| !it.starts_with(&imported)).cloned());
+        paths.push(imported);
         // A forged suite's manifest hints at the verdicts. A skill's own file of that name does not.
         let manifest = config.cases.with_file_name("manifest.json");
         paths.extend((manifest.parent() != Some(&config.artifacts)).then_some(manifest));
@@ -186,7 +195,32 @@ impl Suite {
 
     /// A case's own limits, with the suite's where it leaves one out.
     pub fn limits_of(&self, case: &Case) -> Limits {
-        case.limits.unwrap_or_default().or(self.config.limits)
+        let mut own = case.limits.unwrap_or_default();
+        // The first reply is the choice of a skill.
+        own.turns = own.turns.or(case.tests_only_triggers().then_some(1));
+        own.or(self.config.limits)
+    }
+
+    /// Checks a case that is not in the cases file yet.
+    pub fn read_case(&self, line: &crate::CaseLine) -> Result<Case> {
+        cases_file::read_case(
+            &self.config,
+            &self.registry,
+            1,
+            &serde_json::to_string(line)?,
+            line.clone(),
+        )
+    }
+
+    pub fn has_rubrics(&self) -> bool {
+        self.cases.iter().any(|case| !case.key.rubric.is_empty())
+    }
+
+    /// The grader, if it has rubrics to judge and that costs money.
+    pub fn paid_grader(&self) -> Option<&crate::AgentSpec> {
+        self.config
+            .effective_grader()
+            .filter(|spec| spec.is_paid() && self.has_rubrics())
     }
 
     /// How the cases differ from the lock on disk, a line for each.
@@ -197,7 +231,7 @@ impl Suite {
 
     /// The file that holds a case's key, if it has one.
     pub fn key_path(&self, case: &Case) -> Option<PathBuf> {
-        cases_file::key_files(&self.config, &case.id).next()
+        self.config.key_file(&case.id)
     }
 
     pub fn lock_path(&self) -> PathBuf {

@@ -140,10 +140,10 @@ pub fn read_exact(path: &Path, limit: u64) -> Result<String> {
 }
 
 /// Parses JSON that starts on line `first_line` of `file`.
-pub fn parse_json<T: DeserializeOwned>(
+pub fn parse_json<'a, T: serde::Deserialize<'a>>(
     file: &Path,
     first_line: usize,
-    text: &str,
+    text: &'a str,
 ) -> Result<T, InputError> {
     serde_json::from_str(text).map_err(|error| {
         let message = error.to_string();

@@ -69,6 +69,9 @@ pub struct Selector {
     program: Option<Pattern>,
     line: Option<Pattern>,
     input: Option<Pattern>,
+    /// The whole input as JSON, with the names of its fields.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    json: Option<Pattern>,
     writes: Option<Pattern>,
     #[serde(default)]
     unless: Vec<Selector>,
@@ -86,6 +89,10 @@ impl Selector {
         fields
             .iter()
             .all(|(pattern, text)| pattern.as_ref().is_none_or(|pattern| pattern.matches(text)))
+            && self
+                .json
+                .as_ref()
+                .is_none_or(|it| it.matches(&step.call.input.to_string()))
             && self.writes.as_ref().is_none_or(writes)
             && !self.unless.iter().any(|exception| exception.picks(step))
     }

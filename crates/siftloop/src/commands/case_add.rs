@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::common::{Common, Exit};
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 use suite::key::{Answer, OneOrMany};
-use suite::{CaseLine, Key, Split, Store, Suite, Workspace, atomic, text};
+use suite::{CaseLine, CaseRecords, Key, Split, Store, Suite, Workspace, atomic};
 
 const EVIDENCE_PROMPT: &str = "Examine the evidence in evidence/, and report what happened.";
 
@@ -29,6 +29,9 @@ pub struct Args {
     /// The answer that a right reply settles on
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     answer: Option<String>,
+    /// A statement that a good answer makes true; may be given several times
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    rubric: Vec<String>,
     /// A folder that the agent may change a copy of
     #[arg(long, value_name = "DIR")]
     workspace: Option<PathBuf>,
@@ -50,6 +53,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     };
     let key = Key {
         answer: args.answer.clone().map(answer),
+        rubric: args.rubric.clone(),
         ..Key::default()
     };
     #[cfg(feature = "forensics")]
@@ -70,18 +74,15 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             && id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)),
         "the id {id:?} cannot name a key file; use letters, digits, `-`, `_` and `.`"
     );
-    let cases = text::read_exact(&config.cases, CaseLine::MAX_FILE_BYTES)?;
-    let has_id = |line: &str| {
-        serde_json::from_str::<Value>(line).is_ok_and(|case| {
-            case["id"]
-                .as_str()
-                .is_some_and(|other| other.to_lowercase() == id.to_lowercase())
-        })
-    };
+    let mut cases = CaseRecords::read(&config.cases)?;
+    let has_id = cases
+        .cases()?
+        .iter()
+        .any(|(_, _, case)| case.id.to_lowercase() == id.to_lowercase());
     let key_paths =
         ["json", "yaml", "yml"].map(|ending| config.keys.join(format!("{id}.{ending}")));
     ensure!(
-        !cases.lines().any(has_id) && !key_paths.iter().any(|path| path.exists()),
+        !has_id && !key_paths.iter().any(|path| path.exists()),
         "there is already a case or a key named {id}; choose another id"
     );
 
@@ -124,8 +125,8 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             false => format!("Review the key, {}.", path.display()),
         });
     }
-    let lines = format!("{}\n{}\n", cases.trim_end(), serde_json::to_string(&case)?);
-    atomic::write_durable(&config.cases, lines.trim_start())?;
+    cases.append(std::slice::from_ref(&case))?;
+    cases.save()?;
 
     let relock = if config.lock_path().exists() {
         ", and `siftloop lock --reason WHY`"

@@ -38,6 +38,8 @@ struct Made {
     reasons: Vec<String>,
     /// Paths in the instructions that a sandboxed run will not find.
     will_break: Vec<String>,
+    /// The commands that import the evals which lie with the instructions.
+    imports: Vec<String>,
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
@@ -143,7 +145,8 @@ fn around(dir: &Path, source: &Path, agent: Option<&str>, common: &Common) -> Re
         (Scope::Prompt, Some(name)) => layout.locate(name),
         _ => layout.root().to_owned(),
     };
-    let quoted = |path: &Path| serde_json::Value::from(relative(path, &dir).to_string_lossy());
+    let quoted =
+        |path: &Path| serde_json::Value::from(suite::paths::relative(path, &dir).to_string_lossy());
     let mut config = format!(
         include_str!("init.yaml"),
         artifacts = quoted(&artifacts),
@@ -169,9 +172,24 @@ fn around(dir: &Path, source: &Path, agent: Option<&str>, common: &Common) -> Re
             .collect(),
         left_out: left_out.into_iter().map(|it| it.path).collect(),
         will_break: will_break(&suite.artifacts, &layout),
+        imports: imports(&layout, &dir),
         suite: suite.file,
         ..Made::default()
     })
+}
+
+fn imports(layout: &Layout, dir: &Path) -> Vec<String> {
+    // The folder of a lone prompt file may be anything, such as the home folder.
+    let found =
+        (layout.scope() != Scope::Prompt).then(|| importer::formats::discover(layout.root()));
+    let command = |(format, path): (&str, PathBuf)| {
+        let path = suite::paths::relative(&path, dir);
+        format!(
+            "siftloop import {format} {}",
+            importer::shell_word(&path.to_string_lossy())
+        )
+    };
+    found.into_iter().flatten().map(command).collect()
 }
 
 /// Claude Code, unless it would read none of the files.
@@ -192,25 +210,6 @@ fn usual_agent(found: &Artifacts) -> &'static str {
         .into_iter()
         .find(|(_, starts)| all_begin(*starts))
         .map_or("claude", |(kind, _)| kind)
-}
-
-/// The way from `base` to `path`, both of which are absolute and free of links.
-fn relative(path: &Path, base: &Path) -> PathBuf {
-    let shared = path
-        .components()
-        .zip(base.components())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let up = base
-        .components()
-        .skip(shared)
-        .map(|_| std::path::Component::ParentDir);
-    let way = PathBuf::from_iter(up.chain(path.components().skip(shared)));
-    if way.as_os_str().is_empty() {
-        ".".into()
-    } else {
-        way
-    }
 }
 
 fn will_break(artifacts: &Artifacts, layout: &Layout) -> Vec<String> {
@@ -265,8 +264,15 @@ fn describe(made: &Made, dir: &Path) -> String {
             format!("{title}\n{lines}")
         }
     };
+    let cases = match &made.imports[..] {
+        [] => "add cases with `siftloop import` or `siftloop case draft`".to_owned(),
+        imports => format!(
+            "bring in the evals that it has with `{}`",
+            imports.join("` and `")
+        ),
+    };
     format!(
-        "Wrote {}.\n{}{}{}Next: {enter}add cases with `siftloop case add` (ten to try it, thirty or more for proof), then run `siftloop doctor` and `siftloop loop --max-usd 50`.",
+        "Wrote {}.\n{}{}{}Next: {enter}{cases} (ten to try it, thirty or more for proof), then run `siftloop doctor` and `siftloop loop --max-usd 50`.",
         made.suite.display(),
         list(
             "A loop may edit these, and they change only on `siftloop apply`:",

@@ -122,8 +122,10 @@ fn show(common: &Common, store: &Store, run: &Run, reused: bool) -> Result<()> {
             .reason
             .or(run.report.lines().find(|text| !text.trim().is_empty()))
             .unwrap_or_default();
+        let notes = line.check.into_iter().flat_map(CheckResult::notes);
+        let notes = String::from_iter(notes.map(|note| format!("\n  {note}")));
         format!(
-            "{}: {}{check} (${:.2}, {:.1} s{age})\n  {}\n  trace: {}",
+            "{}: {}{check} (${:.2}, {:.1} s{age})\n  {}{notes}\n  trace: {}",
             run.case,
             run.status,
             line.cost_usd,

@@ -4,15 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use crate::common::{Common, Exit, Spending};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use gate::Micro;
 use orchestrator::journal::{Scored, ScoredRun};
 use rayon::prelude::*;
 use runner::Runner;
+use scorer::rubric::{self, Judge, Material, Ungraded};
 use scorer::{Assessment, Review, Scorer};
 use serde::Serialize;
-use suite::{Case, Digest, Purpose, Run, Score, Split, Status, Store, Suite, Usage};
+use suite::{
+    AgentSpec, Case, Digest, Outage, Purpose, Run, Score, Split, Status, Store, Suite, Usage,
+};
 
+use orchestrator::headroom::Headroom;
 use orchestrator::project::Project;
 use orchestrator::source::current_runs;
 
@@ -46,6 +50,8 @@ struct Printed<'a> {
     #[serde(flatten)]
     faults: suite::Faults,
     best_constant: f64,
+    #[serde(flatten)]
+    headroom: Headroom,
     #[serde(skip)]
     has_format: bool,
     cases: Vec<CaseScore<'a>>,
@@ -112,6 +118,13 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     if !ended {
         return Ok(Exit::No);
     }
+    if let Some(grader) = suite
+        .config
+        .effective_grader()
+        .filter(|_| suite.has_rubrics())
+    {
+        usage.micro_usd += grade(suite, store, grader, &runs, usage, &args.spending)?;
+    }
     let by_case: Vec<_> = cases
         .par_iter()
         .map(|case| case_score(store, &scorer, case, &runs[&case.id]))
@@ -126,6 +139,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         faults: total(by_case.iter().map(|case| &case.faults)),
         best_constant: scorer::best_constant(suite, &cases)?.0,
         has_format,
+        headroom: Headroom::of(by_case.iter().map(|case| (case.case, case.score))),
         cases: by_case,
         cost_usd: usage.usd(),
     };
@@ -143,6 +157,72 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     })?;
     common.emit(&printed, || describe(&printed))?;
     Ok(Exit::Done)
+}
+
+/// Has the grader judge the runs that have no verdicts yet, and gives what that cost.
+fn grade(
+    suite: &Suite,
+    store: &Store,
+    grader: &AgentSpec,
+    runs: &BTreeMap<String, Vec<Digest>>,
+    spent: Usage,
+    spending: &Spending,
+) -> Result<u64> {
+    let (judge, mut waiting) = (Judge::new(suite, grader)?, Vec::new());
+    for (case, ids) in runs
+        .iter()
+        .filter_map(|(case, ids)| Some((suite.case(case)?, ids)))
+    {
+        for run in store
+            .runs(ids)?
+            .into_iter()
+            .filter(|_| !case.key.rubric.is_empty())
+        {
+            if run.status == Status::Completed
+                && !judge.has_answered(&judge.question(&Material::of(case, &run, store)?))
+            {
+                waiting.push((case, run.id));
+            }
+        }
+    }
+    if grader.is_paid() && !waiting.is_empty() {
+        let (budget, calls) = (&suite.config.budget, waiting.len());
+        ensure!(
+            budget.runs.is_none_or(|cap| calls <= cap as usize),
+            "this takes {calls} calls of the grader, which is over the budget; pass --max-runs {calls}"
+        );
+        let estimate = rubric::estimate(grader, &format!("each of {calls} runs"));
+        suite::consent::require(budget, &estimate, &spending.confirm())?;
+    }
+    let gateway = runner::Gateway::new(&suite.config);
+    gateway
+        .meter()
+        .store_as(store, Digest::of_json(&(judge.id(), runs)), spent.micro_usd)?;
+    let scorer = Scorer::open(suite, store)?.paying_through(&gateway);
+    let score = |(case, id): &(&Case, Digest)| {
+        store
+            .run(*id)?
+            .map(|run| scorer.score(case, &run))
+            .transpose()
+    };
+    let jobs = rayon::ThreadPoolBuilder::new()
+        .num_threads(suite.config.jobs)
+        .build()?;
+    let errors: Vec<_> = jobs.install(|| {
+        waiting
+            .par_iter()
+            .filter_map(|run| score(run).err())
+            .collect()
+    });
+    gateway.meter().finish()?;
+    let count = errors.len();
+    if let Some(first) = errors.into_iter().next() {
+        let cause = first.downcast::<Ungraded>()?;
+        bail!(Outage(format!(
+            "{count} run(s) have no score; they are missing data, and the same command tries them again. For the first, {cause}"
+        )));
+    }
+    Ok(gateway.meter().reading().micro_usd - spent.micro_usd)
 }
 
 /// Reviews the keys against every stored run of the split, whichever instructions it had.
@@ -163,7 +243,10 @@ fn review(suite: &Suite, split: Split, common: &Common) -> Result<Exit> {
         let Some(case) = suite.case(&run.case).filter(|case| case.split == split) else {
             return Ok(0);
         };
-        let assessment = Assessment::stored(&store, &scorer.score(case, &run)?)?;
+        let Some(score) = scorer.score_if_graded(case, &run)? else {
+            return Ok(0);
+        };
+        let assessment = Assessment::stored(&store, &score)?;
         let mut review = review.lock().expect("no holder panics");
         review.add(&scorer, &case.id, &assessment);
         Ok(1)
@@ -200,7 +283,9 @@ pub fn stored_scores(suite: &Suite, store: &Store) -> Result<Vec<Score>> {
     let scorer = Scorer::open(suite, store)?;
     let score = |run: Run| {
         let case = suite.case(&run.case)?;
-        (case.split == Split::Train).then(|| scorer.score(case, &run))
+        (case.split == Split::Train)
+            .then(|| scorer.score_if_graded(case, &run))?
+            .transpose()
     };
     runs.into_par_iter().filter_map(score).collect()
 }
@@ -275,6 +360,13 @@ fn describe(printed: &Printed<'_>) -> String {
         "The best constant answer scores {:.3}.",
         printed.best_constant
     ));
+    lines.push(printed.headroom.to_string());
+    lines.extend(
+        printed
+            .parts
+            .get("rubric")
+            .map(|_| "The score rests on a grader's judgement of rubrics.".to_owned()),
+    );
     let mut worst: Vec<_> = printed
         .cases
         .iter()

@@ -177,6 +177,7 @@ fn a_check_and_a_produced_file_are_parts() {
     let check = CheckResult {
         passed: false,
         output: "1 failed".to_owned(),
+        ..Default::default()
     };
     let produced = [("out.csv".to_owned(), Digest::default())].into();
     let score = lab.score(&Run {

@@ -1,0 +1,205 @@
+//! A sheet with a case in each row. Its columns are named as a case's fields.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value, json};
+use suite::{CaseLine, InputError, text};
+
+use crate::{Candidate, Intake, MAX_BYTES};
+
+const TEXTS: [&str; 6] = ["id", "prompt", "split", "group", "setup", "check"];
+const PATHS: [&str; 4] = ["evidence", "workspace", "reference", "hidden"];
+const LISTS: [&str; 5] = ["rubric", "skills", "assertions", "tests", "include"];
+const ANSWERS: [&str; 7] = [
+    "answer",
+    "exact",
+    "final",
+    "number",
+    "contains",
+    "not_contains",
+    "regex",
+];
+
+/// A sheet's column names, and each row below them with its line.
+pub(super) type Table = (Vec<String>, Vec<(usize, Vec<String>)>);
+
+/// Reads the rows below the first that `is_header`, with whichever separator gives it most columns.
+pub(super) fn table(path: &Path, is_header: impl Fn(&[String]) -> bool) -> Result<Option<Table>> {
+    let text = text::read_exact(path, MAX_BYTES)?;
+    let read = |delimiter: u8| {
+        let mut builder = csv::ReaderBuilder::new();
+        builder
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true);
+        let row = |record: csv::StringRecord| {
+            let line = record.position().map_or(1, |it| it.line() as usize);
+            (
+                line,
+                Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned())),
+            )
+        };
+        let rows = builder
+            .from_reader(text.as_bytes())
+            .into_records()
+            .flatten()
+            .map(row);
+        let mut rows = rows.filter(|(_, cells)| {
+            cells.iter().any(|it| !it.is_empty()) && !cells[0].starts_with("sep=")
+        });
+        let (_, header) = rows.by_ref().take(20).find(|(_, cells)| is_header(cells))?;
+        let rows = Vec::from_iter(rows.filter(|(_, cells)| *cells != header));
+        Some((header, rows))
+    };
+    let best = [b'|', b'\t', b';', b',']
+        .into_iter()
+        .filter_map(read)
+        .max_by_key(|(header, _)| header.len());
+    // The reader takes all that follows an open quote for one cell.
+    if let Some((line, cells)) = best.as_ref().and_then(|(_, rows)| rows.last()) {
+        let rest = text
+            .lines()
+            .skip(line - 1)
+            .map(|it| it.matches('"').count())
+            .sum::<usize>();
+        let remedy = "close the quote, and write a quote inside a cell twice";
+        ensure!(
+            rest % 2 == 0 || cells.iter().all(|cell| !cell.contains('\n')),
+            InputError::new(path, *line, "a quote in this row is never closed", remedy)
+        );
+    }
+    Ok(best)
+}
+
+pub(super) fn flag(word: &str) -> Result<bool> {
+    match word.trim().to_lowercase().as_str() {
+        "true" | "yes" | "y" | "x" | "1" => Ok(true),
+        "false" | "no" | "n" | "0" => Ok(false),
+        _ => bail!("`{word}` is neither true nor false"),
+    }
+}
+
+/// A column's field. `Rubric 2` is one more column of `rubric`.
+fn field(title: &str) -> String {
+    let words = title.to_lowercase();
+    let words = words
+        .trim_end_matches(|c: char| !c.is_alphabetic())
+        .split([' ', '-', '_', '\u{a0}']);
+    Vec::from_iter(words.filter(|word| !word.is_empty())).join("_")
+}
+
+pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
+    let Some((header, rows)) = table(path, |cells| cells.iter().any(|it| field(it) == "prompt"))?
+    else {
+        let remedy = "name the columns as a case's fields, such as `prompt` and `answer`, and save the sheet as CSV";
+        bail!(InputError::new(
+            path,
+            1,
+            "there is no column `prompt`",
+            remedy
+        ));
+    };
+    let fields = Vec::from_iter(header.iter().map(|title| field(title)));
+    let is_known = |name: &str| {
+        [&TEXTS[..], &PATHS, &LISTS, &ANSWERS, &["guard", "triggers"]]
+            .concat()
+            .contains(&name)
+    };
+    for (column, name) in fields.iter().enumerate() {
+        let is_used = || {
+            rows.iter()
+                .any(|(_, cells)| cells.get(column).is_some_and(|it| !it.is_empty()))
+        };
+        if !is_known(name) && is_used() {
+            let source = format!(
+                "{}, column {} `{}`",
+                path.display(),
+                column + 1,
+                header[column]
+            );
+            intake.skip(
+                &source,
+                "a case has no such field; `siftloop schema case` lists them",
+            );
+        } else if is_known(name)
+            && !LISTS.contains(&name.as_str())
+            && fields[..column].contains(name)
+        {
+            bail!(InputError::new(
+                path,
+                1,
+                format!("two columns are named `{name}`"),
+                "keep one of the two"
+            ));
+        }
+    }
+    let folder = std::path::absolute(path)?.with_file_name("");
+    for (number, (line, cells)) in (1..).zip(&rows) {
+        let source = format!("{}:{line}", path.display());
+        let filled = fields
+            .iter()
+            .zip(cells)
+            .filter(|(name, cell)| is_known(name) && !cell.is_empty());
+        let row = match cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
+            true => Err(anyhow::anyhow!(
+                "it has more cells than there are columns; quote a cell that holds the separator"
+            )),
+            false => read_row(filled, number, &folder),
+        };
+        match row {
+            Ok(line) => intake.add(Candidate {
+                source,
+                line,
+                ..Candidate::default()
+            })?,
+            Err(error) => intake.skip(&source, format!("{error:#}")),
+        }
+    }
+    Ok(())
+}
+
+fn read_row<'a>(
+    cells: impl Iterator<Item = (&'a String, &'a String)>,
+    number: usize,
+    folder: &Path,
+) -> Result<CaseLine> {
+    let mut case = json!({"id": format!("row-{number}"), "prompt": ""});
+    for (name, cell) in cells {
+        let lines = || {
+            cell.lines()
+                .map(|it| it.trim().trim_start_matches("- "))
+                .filter(|it| !it.is_empty())
+        };
+        let as_json = serde_json::from_str::<Value>(cell).unwrap_or_default();
+        let list = || {
+            as_json
+                .as_array()
+                .cloned()
+                .unwrap_or_else(|| lines().map(Value::from).collect())
+        };
+        match name.as_str() {
+            // As with `case add --answer`, a reply may explain what it settles on.
+            "answer" => case["answer"]["final"] = json!(cell),
+            "contains" | "not_contains" => case["answer"][name] = list().into(),
+            "guard" => case[name] = flag(cell)?.into(),
+            "triggers" if as_json.is_object() => case[name] = as_json,
+            "triggers" => {
+                let trigger = |line: &str| {
+                    let (skill, word) = line
+                        .rsplit_once([':', '='])
+                        .context("write each trigger as `SKILL: true` or `SKILL: false`")?;
+                    anyhow::Ok((skill.trim().to_owned(), Value::from(flag(word)?)))
+                };
+                case[name] = lines().map(trigger).collect::<Result<Map<_, _>>>()?.into();
+            }
+            it if ANSWERS.contains(&it) => case["answer"][name] = json!(cell),
+            it if PATHS.contains(&it) => case[name] = json!(folder.join(cell)),
+            it if LISTS.contains(&it) => {
+                case[name] = [super::items(&case[name]), &list()].concat().into()
+            }
+            _ => case[name] = json!(cell),
+        }
+    }
+    Ok(serde_json::from_value(case)?)
+}

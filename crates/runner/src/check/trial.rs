@@ -1,0 +1,111 @@
+//! Tries a task before any agent does: its check must fail as it begins, and pass on its reference.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rayon::prelude::*;
+use suite::{Case, Store, Suite};
+
+use super::CaseSetup;
+use crate::process::tail;
+use crate::sandbox::Sandbox;
+use crate::workspace::{self, Source};
+
+/// What the trial of one task found.
+#[derive(Debug, Default)]
+pub struct Tried {
+    /// Why the task measures nothing, or nothing steadily.
+    pub fault: Option<String>,
+    /// The time that the check's own command took in all, and that its `setup` did.
+    pub checks: Duration,
+    pub setup: Duration,
+}
+
+/// Tries tasks, which need not be in the suite yet.
+pub struct TaskTester<'a> {
+    suite: &'a Suite,
+    store: &'a Store,
+    sandbox: Sandbox,
+}
+
+impl<'a> TaskTester<'a> {
+    pub fn open(suite: &'a Suite, store: &'a Store) -> Result<Self> {
+        let sandbox = Sandbox::open(suite)?;
+        sandbox.probe()?;
+        Ok(Self {
+            suite,
+            store,
+            sandbox,
+        })
+    }
+
+    /// Runs the check `rounds` times on each side, and stops at the first fault.
+    pub fn try_task(&self, case: &Case, rounds: usize) -> Result<Tried> {
+        let (began, source) = (Instant::now(), Source::of(self.suite, case)?);
+        let setup = CaseSetup::new(self.suite, self.store, &self.sandbox, case, Some(&source))?;
+        let mut tried = Tried {
+            setup: case
+                .setup
+                .as_ref()
+                .map(|_| began.elapsed())
+                .unwrap_or_default(),
+            ..Tried::default()
+        };
+        let (id, reference) = (&case.id, setup.reference()?);
+        for round in (0..rounds).filter(|_| case.check.is_some()) {
+            let mut run = |patch: &[u8]| {
+                let (checked, time) = setup.renew_baseline(patch)?;
+                tried.checks += time;
+                anyhow::Ok(checked)
+            };
+            let solved = reference.as_deref().map(&mut run).transpose()?;
+            let failure = solved
+                .as_ref()
+                .map(|it| it.result(Some(it)))
+                .filter(|it| !it.passed);
+            let fault = match failure {
+                Some(result) => Some(format!(
+                    "the check of case `{id}` fails on its reference patch; correct one of the two. {}It printed:\n{}",
+                    String::from_iter(result.notes().iter().map(|note| format!("{note} "))),
+                    tail(result.output.trim(), 600)
+                )),
+                None => run(&[])?.result(solved.as_ref()).passed.then(|| format!(
+                    "the check of case `{id}` passes on the untouched workspace, so it measures nothing; make it fail until the task is done"
+                )),
+            };
+            tried.fault = fault.map(|fault| if round > 0 { setup.flaky() } else { fault });
+            if tried.fault.is_some() {
+                return Ok(tried);
+            }
+        }
+        tried.fault = setup.is_flaky().then(|| setup.flaky());
+        Ok(tried)
+    }
+}
+
+/// The faults of the suite's checks.
+pub fn validate(suite: &Suite, store: &Store) -> Result<Vec<String>> {
+    let cases = Vec::from_iter(
+        suite
+            .cases
+            .iter()
+            .filter(|case| workspace::is_used_by(case)),
+    );
+    if cases.is_empty() {
+        return Ok(Vec::new());
+    }
+    let tester = TaskTester::open(suite, store)?;
+    let located = |case: &&Case| {
+        let tried = tester.try_task(case, 1);
+        let fault = tried.map_or_else(|error| Some(format!("{error:#}")), |it| it.fault)?;
+        Some(format!(
+            "{}:{}: {fault}",
+            suite.config.cases.display(),
+            case.line
+        ))
+    };
+    let jobs = rayon::ThreadPoolBuilder::new()
+        .num_threads(suite.config.jobs)
+        .build()?;
+    Ok(jobs.install(|| cases.par_iter().filter_map(located).collect()))
+}
