@@ -24,6 +24,9 @@ const ROUNDS: usize = 2;
 /// If so many commits cannot even be tried before any could, the commands are at fault.
 const MAX_FIRST_ERRORS: usize = 5;
 
+/// Far enough back, no commit builds with today's tools.
+const MAX_FAULTS_IN_A_ROW: usize = 40;
+
 pub struct Options<'a> {
     pub repo: &'a Path,
     /// Which commits, as `git log` takes them.
@@ -55,6 +58,7 @@ struct Work<'a, 'b> {
     groups: HashMap<String, String>,
     in_flight: usize,
     errors: usize,
+    faults_in_a_row: usize,
     has_tried_any: bool,
     seconds: Seconds,
 }
@@ -96,6 +100,7 @@ pub fn import(intake: &mut Intake, options: &Options) -> Result<Seconds> {
         groups: HashMap::new(),
         in_flight: 0,
         errors: 0,
+        faults_in_a_row: 0,
         has_tried_any: false,
         seconds: Seconds {
             own: began.elapsed().as_secs_f64(),
@@ -264,6 +269,7 @@ impl Work<'_, '_> {
         self.seconds.own += time
             .saturating_sub(tried.checks + tried.setup)
             .as_secs_f64();
+        self.faults_in_a_row = tried.fault.as_ref().map_or(0, |_| self.faults_in_a_row + 1);
         let Some(fault) = tried.fault else {
             self.intake.add(candidate)?;
             return self.intake.save();
@@ -277,6 +283,15 @@ impl Work<'_, '_> {
             "none of the first {MAX_FIRST_ERRORS} commits could be tried, so correct --setup or --check: {fault}"
         );
         self.intake.skip(&candidate.source, fault);
+        if self.faults_in_a_row == MAX_FAULTS_IN_A_ROW
+            && let Some(next) = std::mem::take(&mut self.commits).next()
+        {
+            let reason = format!(
+                "they were not tried, after {MAX_FAULTS_IN_A_ROW} in a row gave no task; correct --check, or go on with --range {}",
+                &next.hash[..10]
+            );
+            self.intake.skip("The older commits", reason);
+        }
         Ok(())
     }
 }

@@ -97,16 +97,7 @@ fn read_case(intake: &mut Intake, folder: &Path, root: &Path, scaffold: bool) ->
             scaffold,
             "it has a script that prepares its files; read that, and pass --scaffold to make it the `setup`"
         );
-        let mut inside = Candidate::default();
-        inside.add_input(script.as_ref(), &folder.join(script), root)?;
-        let script = text::read_exact(&folder.join(script), MAX_BYTES)?;
-        ensure!(
-            !["$0", "${0", "BASH_SOURCE"]
-                .iter()
-                .any(|it| script.contains(it)),
-            "its script reads files beside itself; give the case a `workspace` that holds them"
-        );
-        candidate.line.setup = Some(script);
+        add_scaffold(&mut candidate, folder, script, root)?;
     }
 
     let mut graders = items(&case["graders"]).to_vec();
@@ -154,6 +145,38 @@ fn read_case(intake: &mut Intake, folder: &Path, root: &Path, scaffold: bool) ->
         intake.skip(source, format!("`{field}` is left out, since the suite's `agent` has the same settings for every case"));
     }
     Ok(candidate)
+}
+
+/// A script often copies the files beside it, so it runs from a copy of its case's folder, which the
+/// agent never sees.
+fn add_scaffold(candidate: &mut Candidate, folder: &Path, script: &str, root: &Path) -> Result<()> {
+    const BESIDE: &str = "siftloop-scaffold";
+    ensure!(
+        folder.join(script).is_file(),
+        "its script {script} does not exist"
+    );
+    ensure!(
+        !script.contains("..") && !text::read(&folder.join(script), MAX_BYTES)?.contains("/.."),
+        "its script reads files outside the case's folder; give the case a `workspace` that holds them"
+    );
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        if ["graders", "case.yaml", "prompt.md"]
+            .iter()
+            .all(|it| entry.file_name() != *it)
+        {
+            candidate.add_input(
+                &Path::new(BESIDE).join(entry.file_name()),
+                &entry.path(),
+                root,
+            )?;
+        }
+    }
+    let script = crate::shell_word(script);
+    candidate.line.setup = Some(format!(
+        r#"mv {BESIDE} "$TMPDIR" && bash "$TMPDIR"/{BESIDE}/{script}"#
+    ));
+    Ok(())
 }
 
 fn add_grader(intake: &Intake, candidate: &mut Candidate, grader: &Value) -> Result<()> {

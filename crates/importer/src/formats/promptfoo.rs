@@ -186,7 +186,7 @@ pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
     );
     for field in other_fields(&config, "description prompts tests defaultTest") {
         match field.as_str() {
-            "scenarios" | "redteam" | "extensions" | "nunjucksFilters" => {
+            "assert" | "scenarios" | "redteam" | "extensions" | "nunjucksFilters" => {
                 intake.skip(name, format!("`{field}` cannot be carried over"))
             }
             _ => intake.note(

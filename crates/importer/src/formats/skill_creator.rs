@@ -31,7 +31,7 @@ pub(super) fn is_named_as_evals(file: &Path) -> bool {
 
 /// `path` is one file, or a folder with a skill or with many. `skill` overrides the one that a file is about.
 pub fn import(intake: &mut Intake, path: &Path, skill: Option<&str>) -> Result<()> {
-    let path = &std::path::absolute(path)?;
+    let path = &fs_err::canonicalize(path)?;
     if !path.is_dir() {
         return import_file(intake, path, skill);
     }

@@ -74,6 +74,7 @@ impl<'a> Judge<'a> {
     /// The question about a run, and how many verdicts answer it. It shows no score.
     fn question(&self, case: &Case, run: &Run) -> Result<(String, usize)> {
         let mut material = Material::of(case, run, self.store)?;
+        material.report = rewriter::leaks::redact(&material.report);
         if self.suite.config.judge.is_some() && self.grader.spec().traits.is_program {
             let report = clip(
                 &rewriter::leaks::redact(&run.report),

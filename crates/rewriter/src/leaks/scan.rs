@@ -164,7 +164,8 @@ fn dataset(suite: &Suite) -> HashSet<PathBuf> {
             suite
                 .key_path(case)
                 .into_iter()
-                .chain(case.reference.clone()),
+                .chain(case.reference.clone())
+                .chain(case.hidden.clone()),
         );
     }
     // Keys and cases may lie loose beside the instructions, which are no part of the dataset.

@@ -12,7 +12,7 @@ fn each_fault_names_file_line_and_remedy_before_anything_runs() {
     let faults = [
         (
             "cases.jsonl",
-            "[\n{}\n]".to_owned(),
+            "{\n\"id\": \"q0\"\n}".to_owned(),
             "one whole JSON object on each line",
         ),
         (

@@ -96,6 +96,21 @@ fn a_plugins_evals_keep_their_meaning() {
 }
 
 #[test]
+fn a_plugin_cases_script_prepares_its_files_only_when_it_is_allowed_to() {
+    let bench = Bench::new("");
+    bench.write("p/a/case.yaml", "{name: a, context: {scaffold_script: s.sh}, execution: {prompt: Go.}, graders: [{type: regex, pattern: x}]}");
+    bench.write("p/a/s.sh", r#"cp -R "$(dirname "$0")/fixtures/." ."#);
+    bench.write("p/a/fixtures/log.txt", "");
+    bench.write("agent.sh", "ls");
+    assert_has(&bench.json("import plugin-eval p")["skipped"], "--scaffold");
+    bench.json("import plugin-eval p --scaffold");
+    assert_eq!(
+        bench.json("run")["report"].as_str().unwrap().trim(),
+        "log.txt"
+    );
+}
+
+#[test]
 fn promptfoos_tests_are_filled_in_from_their_files() {
     let bench = Bench::new("");
     bench.write("pf/ask.txt", "Name the capital of {{ land | upper }}.");
