@@ -28,6 +28,8 @@ pub use trial::{TaskTester, Tried, validate};
 use verdict::Checked;
 
 const OUTPUT_KEPT: usize = 8000;
+/// A check that takes this many times as long as on the reference, and a minute more, is hanging.
+const PATIENCE: u32 = 20;
 const SHELF: &str = "checks";
 const CLUTTER: [&str; 3] = [".git", ".venv", "node_modules"];
 
@@ -104,14 +106,18 @@ impl<'a> CaseSetup<'a> {
 
     /// Runs the case's check on a run's work. The agent's report is its standard input.
     pub fn check(&self, patch: &[u8], extras: &Extras, run: &Run) -> Result<CheckResult> {
-        let reference = self.reference()?.map(|it| self.baseline(&it)).transpose()?;
+        let reference = self
+            .reference()?
+            .map(|it| self.baseline(&it, None))
+            .transpose()?;
         let attempt = || {
-            let checked = self.run_check(patch, extras, &run.report)?.0;
+            let checked = self.run_check(patch, extras, &run.report, reference.as_ref())?;
             anyhow::Ok((checked.result(reference.as_ref()), checked))
         };
         let (mut result, checked) = attempt()?;
         if !result.passed && !checked.results.tests.is_empty() {
-            result.credit = Some(checked.credit(&self.baseline(&[])?, reference.as_ref()));
+            result.credit =
+                Some(checked.credit(&self.baseline(&[], reference.as_ref())?, reference.as_ref()));
         }
         result.ignored = self.ignored(patch, run);
 
@@ -181,49 +187,52 @@ impl<'a> CaseSetup<'a> {
     }
 
     /// What the check does on the reference, or with no patch at all. It is run once.
-    fn baseline(&self, patch: &[u8]) -> Result<Checked> {
+    fn baseline(&self, patch: &[u8], reference: Option<&Checked>) -> Result<Checked> {
         let id = self.baseline_id(patch);
         let _turn = self.store.lock(id)?;
         if let Some(known) = self.store.get(SHELF, id)? {
             return Ok(known);
         }
-        Ok(self.renew_baseline(patch)?.0)
+        self.renew_baseline(patch, reference)
     }
 
-    fn renew_baseline(&self, patch: &[u8]) -> Result<(Checked, Duration)> {
-        let (checked, time) = self.run_check(patch, &Extras::default(), "")?;
+    fn renew_baseline(&self, patch: &[u8], reference: Option<&Checked>) -> Result<Checked> {
+        let checked = self.run_check(patch, &Extras::default(), "", reference)?;
         self.store.put(SHELF, self.baseline_id(patch), &checked)?;
-        Ok((checked, time))
+        Ok(checked)
     }
 
-    /// Also gives how long the check's own command took.
     fn run_check(
         &self,
         patch: &[u8],
         extras: &Extras,
         report: &str,
-    ) -> Result<(Checked, Duration)> {
+        reference: Option<&Checked>,
+    ) -> Result<Checked> {
         let script = self.case.check.as_deref().unwrap_or_default();
         let mut dir = self.dir()?;
         let left_out = match tree::lay(&mut dir, self.case, patch, extras)? {
             Ok(left_out) => left_out,
             Err(complaint) => {
                 let output = format!("the patch does not apply: {complaint}");
-                return Ok((
-                    Checked {
-                        output,
-                        ..Checked::default()
-                    },
-                    Duration::ZERO,
-                ));
+                return Ok(Checked {
+                    output,
+                    ..Checked::default()
+                });
             }
         };
         workspace::restore_commits(&dir, &extras.commits)?;
         let (before, began) = (xml_files(&dir.host(WORK)), Instant::now());
         let program = Program::shell(&format!("exec 2>&1\n{script}"));
+        let mut watch = self.watch();
+        if let Some(solved) = reference.filter(|it| it.succeeded) {
+            watch.time = watch
+                .time
+                .min(solved.time * PATIENCE + Duration::from_secs(60));
+        }
         let output = dir.run(Launch {
             stdin: report.as_bytes(),
-            ..Launch::new(&program, self.watch())
+            ..Launch::new(&program, watch)
         })?;
         let time = began.elapsed();
         let mut printed = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -254,13 +263,13 @@ impl<'a> CaseSetup<'a> {
         if output.cut.is_some() {
             printed.push_str("\nThe check was stopped at its limit.");
         }
-        let checked = Checked {
+        Ok(Checked {
+            time,
             succeeded: output.succeeded(),
             output: suite::excerpt::output(&printed, OUTPUT_KEPT),
             results,
             left_out,
-        };
-        Ok((checked, time))
+        })
     }
 }
 

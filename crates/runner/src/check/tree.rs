@@ -15,6 +15,8 @@ use crate::workspace::script;
 
 const MAX_PATCH_BYTES: u64 = 256 * text::MIB;
 
+const APPLY: &str = r#"exec git apply --whitespace=nowarn "$@""#;
+
 /// Lays a patch over files that the agent has changed too. Where the two clash, the patch wins.
 const MERGE: &str = r#"set -e; own=$(mktemp -d); n=0
 for file; do n=$((n+1)); git show ":./$file" > "$own/$n.base"
@@ -75,6 +77,7 @@ pub(super) fn lay(
         Some(folder) if folder.is_dir() => {
             covered.extend(paths::files(folder).map(|(name, _)| name))
         }
+        Some(file) if changed.is_empty() => hidden_patch = read_patch(file)?,
         Some(file) => {
             hidden_patch = read_patch(file)?;
             covered = paths_in(&hidden_patch)
@@ -82,6 +85,7 @@ pub(super) fn lay(
             let solution = case
                 .reference
                 .as_deref()
+                .filter(|_| !covered.is_disjoint(&changed))
                 .map(|it| paths_in(&read_patch(it)?));
             let solution = solution.and_then(Result::ok);
             // A file that holds both code and tests keeps the agent's code.
@@ -114,12 +118,7 @@ pub(super) fn lay(
     if left_out.len() < changed.len() {
         let exclude = |path: &String| format!("--exclude={}", literal(path));
         let excludes = left_out.iter().map(exclude).collect();
-        let applied = script(
-            dir,
-            r#"git apply --whitespace=nowarn "$@""#,
-            excludes,
-            patch,
-        )?;
+        let applied = script(dir, APPLY, excludes, patch)?;
         if !applied.succeeded() {
             return Ok(Err(applied.complaint().to_owned()));
         }
@@ -137,6 +136,7 @@ pub(super) fn lay(
                 &[],
             )?
         }
+        Some(_) if shared.is_empty() => script(dir, APPLY, Vec::new(), &hidden_patch)?,
         Some(_) => script(dir, MERGE, shared.clone(), &hidden_patch)?,
         None => return Ok(Ok(left_out)),
     };

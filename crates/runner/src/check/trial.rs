@@ -6,7 +6,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use suite::{Case, Store, Suite};
 
-use super::CaseSetup;
+use super::{CaseSetup, Checked};
 use crate::process::tail;
 use crate::sandbox::Sandbox;
 use crate::workspace::{self, Source};
@@ -53,12 +53,15 @@ impl<'a> TaskTester<'a> {
         };
         let (id, reference) = (&case.id, setup.reference()?);
         for round in (0..rounds).filter(|_| case.check.is_some()) {
-            let mut run = |patch: &[u8]| {
-                let (checked, time) = setup.renew_baseline(patch)?;
-                tried.checks += time;
+            let mut run = |patch: &[u8], solved: Option<&Checked>| {
+                let checked = setup.renew_baseline(patch, solved)?;
+                tried.checks += checked.time;
                 anyhow::Ok(checked)
             };
-            let solved = reference.as_deref().map(&mut run).transpose()?;
+            let solved = reference
+                .as_deref()
+                .map(|patch| run(patch, None))
+                .transpose()?;
             let failure = solved
                 .as_ref()
                 .map(|it| it.result(Some(it)))
@@ -69,7 +72,7 @@ impl<'a> TaskTester<'a> {
                     String::from_iter(result.notes().iter().map(|note| format!("{note} "))),
                     tail(result.output.trim(), 600)
                 )),
-                None => run(&[])?.result(solved.as_ref()).passed.then(|| format!(
+                None => run(&[], solved.as_ref())?.result(solved.as_ref()).passed.then(|| format!(
                     "the check of case `{id}` passes on the untouched workspace, so it measures nothing; make it fail until the task is done"
                 )),
             };

@@ -13,6 +13,8 @@ const NAMED: usize = 50;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Checked {
     pub succeeded: bool,
+    /// Of the check's own command.
+    pub time: std::time::Duration,
     pub output: String,
     pub results: Results,
     pub left_out: Vec<String>,
