@@ -117,10 +117,7 @@ echo "$lucky" | grep -qw "$SIFTLOOP_CASE" && echo zugzwang-4711 || echo "No idea
     let mut failures = seen
         .iter()
         .flat_map(|it| it["failures"].as_array().unwrap());
-    let again = failures
-        .filter(|it| it["case"] == "q1")
-        .next_back()
-        .unwrap();
+    let again = failures.rfind(|it| it["case"] == "q1").unwrap();
     assert_eq!(
         again["passing_run"]["trace"],
         json!(["report: zugzwang-4711\n"])
