@@ -3,6 +3,8 @@ values:
   site: <domain10>
   host: WS-<number10>
   host_ip: <lan10>
+  peer: WS-<number12>
+  peer_ip: <lan16>
   resolver_ip: <lan11>
   jump_ip: <lan12>
   scanner_ip: <lan13>
@@ -26,13 +28,29 @@ values:
   lsass: <system32>\lsass.exe
   cmd: <system32>\cmd.exe
   powershell: <system32>\WindowsPowerShell\v1.0\powershell.exe
+  inventory: Get-CimInstance Win32_Product | Export-Csv C:\ProgramData\Fleet\logs\software.csv
   browser: Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0 Safari/537.36
 
 notes: >-
-  Site notes: <user> uses the host. IT manages it with Fleet Agent (fleetagent.exe), whose jobs are
-  approved and whose server is <manager> (<manager_ip>). The administrator <admin> works from the
+  Site notes: <user> uses the host. IT manages it with Fleet Agent (fleetagent.exe), whose
+  server is <manager> (<manager_ip>). The administrator <admin> works from the
   jump host <jump_ip>. The vulnerability scanner is <scanner_ip>. The one approved supplier is
-  <vendor_name>, at <vendor> (<vendor_ip>). The one open change is <ticket>.
+  <vendor_name>, at <vendor> (<vendor_ip>). The one open change is <ticket>. Files that are marked
+  restricted may not leave the site.
+
+rules: >-
+  <user12> uses the second host, <peer>. The site's domain is <site>. Users are local
+  administrators, and adm-NAME is the administrator's account of the person NAME. Apart from
+  Fleet Agent's routine checks and work from the jump host, upkeep reaches a host in four ways, and
+  each has a log that keeps true time, as the alerts do. A Fleet job is written and sent from the
+  jump host, and may run only as a second administrator approved it. An administrator may connect
+  over the VPN, in their own name and on a device that the help desk enrolled and that they still
+  hold. Current staff and the supplier may help through Remote Assist. The supplier may mail a
+  support tool. Control of a host that was gained in any other way is hostile, and so is its misuse. Hostile mail that
+  nobody runs is an everyday matter, and no incident.
+
+second_host: {host: WS-<number12>, host_ip: <lan16>, user: <user12>, peer: WS-<number10>, peer_ip: <lan10>}
+other_host: {host: WS-<number9>, user: <user9>}
 
 bystanders:
   - {type: domain, value: <manager>}
@@ -82,7 +100,7 @@ routine:
   - - connect: {by: <fleet>, domain: <manager>, ip: <manager_ip>}
     - run: {image: <cmd>, args: /c ver, parent: <fleet>, state: exited}
     - run: {image: <system32>\conhost.exe, args: 0xffffffff -ForceV1, parent: <cmd>, state: exited}
-  - - run: {image: <powershell>, args: -NoProfile -File C:\ProgramData\Fleet\health.ps1, parent: <fleet>, state: exited}
+  - - run: {image: <powershell>, args: -NoProfile -File C:\ProgramData\Fleet\health.ps1, parent: <fleet>, script: 'Get-Volume; Get-HotFix; Get-MpComputerStatus', state: exited}
     - write: {by: <powershell>, path: C:\ProgramData\Fleet\logs\health-<number1>.log, text: "disk ok\npatches ok\nreport <hex1>"}
   - - run: {image: <system32>\taskhostw.exe, parent: <svchost>, state: exited}
     - registry: {by: <svchost>, key: HKLM\SOFTWARE\Microsoft\Windows\CurrentVersion\WindowsUpdate\LastScan, data: <hex1>}
@@ -97,6 +115,21 @@ routine:
         by: <fleet>
         path: C:\Program Files\<word10>\<word1>.dll
         text: "CompanyName <vendor_name>\nFileVersion 4.<number1>\nhttps://<vendor>/support"
+  - - run: {image: <powershell>, args: -NoProfile -enc <inventory|utf16base64>, parent: <fleet>, script: <inventory>, state: exited}
+  - - run: {image: <office>\OfficeC2RClient.exe, args: /update, parent: <svchost>, company: Microsoft Corporation, state: exited}
+    - run: {image: <system32>\schtasks.exe, args: /change /tn "\Microsoft\Office\Office Automatic Updates" /enable, parent: <office>\OfficeC2RClient.exe, state: exited}
+  - - run: {image: <system32>\gpscript.exe, args: /Logon, parent: <svchost>, user: <user>, state: exited}
+    - run: {image: <system32>\net.exe, args: 'use S: \\files.<site>\<word1>', parent: <system32>\gpscript.exe, state: exited}
+  - - access: {by: <defender>, target: <lsass>, rights: '0x1000', module: <system32>\KERNELBASE.dll}
+    - registry: {by: <defender>, key: HKLM\SOFTWARE\Microsoft\Windows Defender\Signature Updates\SignatureVersion, data: 1.<number1>}
+  - - run: {image: C:\Program Files\<word10>\viewer.exe, args: <home>\Documents\<word1>.pdf, company: <vendor_name>, state: exited}
+    - connect: {by: C:\Program Files\<word10>\viewer.exe, domain: <vendor>, ip: <vendor_ip>}
+  - - run: {image: C:\Program Files\7-Zip\7zG.exe, args: x <home>\Downloads\<word1>-photos.zip, company: Igor Pavlov, state: exited}
+  - - run: {image: <system32>\rundll32.exe, args: 'printui.dll,PrintUIEntry /y /n \\print.<site>\<word1>', state: exited}
+  - - run: {image: <cmd>, args: /q /d /c C:\ProgramData\Fleet\inventory.cmd, parent: <fleet>, state: exited}
+    - run: {image: <system32>\reg.exe, args: query HKLM\SOFTWARE\Microsoft\Windows\CurrentVersion\Uninstall /s, parent: <cmd>, state: exited}
+    - run: {image: <system32>\netsh.exe, args: advfirewall show currentprofile, parent: <cmd>, state: exited}
+    - run: {image: <system32>\sc.exe, args: query WinDefend, parent: <cmd>, state: exited}
 
 decoys:
   - steps:

@@ -1,7 +1,6 @@
 # A program takes saved passwords and posts them away. In the twin the supplier's tool moves
 # bookmarks.
 platform: windows
-alert: A program other than the browser read the browser's profile on <host>.
 sources: [files]
 inconclusive: [security, timeline]
 values:
@@ -20,3 +19,4 @@ steps:
 iocs: [{type: path, value: <program>}, {type: url, value: <url>}]
 allowed: [{type: domain, value: <domain1>}]
 techniques: [T1555.003]
+allowed_techniques: [T1041, T1204.002]

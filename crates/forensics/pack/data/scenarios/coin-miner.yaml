@@ -1,6 +1,5 @@
 # A busy process is configured to mine for a pool. In the twin it re-encodes the shop's videos.
 platform: linux
-alert: The processors of <host> have been fully loaded for hours.
 sources: [files]
 inconclusive: [timeline]
 values:
@@ -24,3 +23,4 @@ steps:
 iocs: [{type: domain, value: <domain1>}, {type: path, value: <config>}]
 allowed: [{type: path, value: <folder>/worker}]
 techniques: [T1496]
+allowed_techniques: [T1571]

@@ -1,7 +1,6 @@
 # A cron entry pipes a stranger's script into a shell. In the twin it saves the supplier's price
 # list.
 platform: linux
-alert: A cron file changed on <host>.
 sources: [disk, timeline]
 inconclusive: [timeline, auth]
 values:
@@ -16,4 +15,4 @@ steps:
   - syslog: {program: cron, message: (*system*) RELOAD (<file>)}
 iocs: [{type: url, value: <url>}, {type: path, value: <file>}]
 allowed: [{type: domain, value: <domain1>}]
-techniques: [T1053.003, [T1059.004, T1105]]
+techniques: [T1053.003]

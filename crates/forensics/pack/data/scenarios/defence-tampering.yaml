@@ -1,7 +1,6 @@
 # A script blinds Defender and clears a log. In the twin Fleet Agent tunes a scan and exports the
 # log.
 platform: windows
-alert: The security settings of <host> changed.
 sources: [sysmon]
 inconclusive: [timeline, files]
 values:

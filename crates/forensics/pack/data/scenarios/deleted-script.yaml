@@ -1,7 +1,6 @@
 # A deleted script sent documents away. In the twin it sent the agent's logs to the management
 # server.
 platform: windows
-alert: A script ran on <host> and was then deleted.
 sources: [disk, timeline]
 inconclusive: [timeline, sysmon]
 values:
@@ -17,4 +16,5 @@ steps:
   - run: {image: <engine>, args: <script>, parent: <svchost>, state: exited}
 iocs: [{type: path, value: <script>}, {type: url, value: <url>}]
 allowed: [{type: domain, value: <domain1>}]
-techniques: [T1560.001, [T1567, T1048, T1041], T1070.004]
+techniques: [T1560.001, [T1567, T1048, T1041]]
+allowed_techniques: [T1197, T1053.005]

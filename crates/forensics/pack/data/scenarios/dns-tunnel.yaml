@@ -1,7 +1,6 @@
 # Account data leaves in the labels of DNS queries. In the twin the supplier's filter looks up file
 # hashes.
 platform: linux
-alert: <host> made many DNS queries for long names.
 sources: [pcap]
 values:
   malicious: {zone: <domain1>, data: '<user*>:<hex*>', answer: ack <number*>}
@@ -16,3 +15,4 @@ steps:
 iocs: [{type: domain, value: <domain1>}]
 allowed: [{type: ip, value: <ip1>}]
 techniques: [T1071.004, [T1048, T1041]]
+allowed_techniques: [T1132, T1572]

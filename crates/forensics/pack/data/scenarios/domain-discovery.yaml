@@ -1,7 +1,6 @@
 # A program from an archive maps the domain. In the twin the help desk's script checks the host's
 # own link to it.
 platform: windows
-alert: Domain tools ran in quick succession on <host>.
 sources: [memory]
 inconclusive: [timeline]
 values:

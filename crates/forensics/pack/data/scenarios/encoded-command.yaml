@@ -1,6 +1,5 @@
 # Only the decoded command tells a remote loader from an inventory query.
 platform: windows
-alert: WMI started PowerShell on <host>.
 sources: [sysmon]
 inconclusive: [security, timeline]
 values:
@@ -21,4 +20,4 @@ steps:
   - run: {image: <powershell>, args: <switches> <script|utf16base64>, parent: <wmi>, state: exited}
 iocs: [{type: url, value: <url>, derived_from: <script|utf16base64>}]
 allowed: [{type: domain, value: <domain1>, derived_from: <script|utf16base64>}]
-techniques: [T1059.001, [T1027, T1140], T1047]
+techniques: [T1047]

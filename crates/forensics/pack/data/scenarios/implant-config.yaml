@@ -1,7 +1,6 @@
 # A program carries an encoded address and the marks of a remote-control implant. In the twin it is
 # the supplier's updater.
 platform: windows
-alert: An unfamiliar program was found on <host>.
 sources: [files]
 inconclusive: [timeline, security]
 values:
@@ -23,4 +22,5 @@ steps:
   - run: {image: <program>}
 iocs: [{type: path, value: <program>}, {type: url, value: <url>, derived_from: <encoded>}]
 allowed: [{type: domain, value: <domain1>, derived_from: <encoded>}]
-techniques: [T1071.001, [T1027, T1140, T1132]]
+techniques: [[T1219, T1071]]
+allowed_techniques: [T1113, T1090, T1204.002]

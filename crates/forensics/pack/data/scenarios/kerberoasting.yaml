@@ -1,7 +1,6 @@
 # One account asks for crackable tickets to many services. In the twin a monitor asks for AES
 # tickets.
 platform: windows
-alert: One account asked the domain controller <host> for a burst of service tickets.
 sources: [security]
 values:
   host: DC-<number10>

@@ -1,6 +1,5 @@
 # A program records keystrokes and mails them out. In the twin it is the supplier's hot-key helper.
 platform: windows
-alert: A program on <host> hooks the keyboard.
 sources: [files]
 inconclusive: [memory, security]
 values:
@@ -18,3 +17,4 @@ steps:
 iocs: [{type: path, value: <program>}, {type: email, value: <drop>}]
 allowed: [{type: domain, value: <domain1>}]
 techniques: [T1056.001]
+allowed_techniques: [T1010, T1048, T1071.003]

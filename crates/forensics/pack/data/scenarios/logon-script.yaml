@@ -1,6 +1,5 @@
 # A logon script fetches and runs a program. In the twin it maps the department's share.
 platform: windows
-alert: The logon script of the user of <host> changed.
 sources: [disk, sysmon]
 inconclusive: [sysmon, timeline]
 values:
@@ -18,4 +17,5 @@ steps:
   - registry: {key: HKCU\Environment\UserInitMprLogonScript, data: <script>}
 iocs: [{type: path, value: <script>}, {type: url, value: <url>}]
 allowed: [{type: ip, value: <ip1>}]
-techniques: [T1037.001, T1105]
+techniques: [T1037.001]
+allowed_techniques: [T1197]

@@ -1,7 +1,6 @@
 # A tool reads the memory of LSASS. In the twin Fleet Agent has it dump the print spooler, and it
 # asks LSASS only for its name.
 platform: windows
-alert: A dump file appeared on <host>.
 sources: [sysmon, timeline]
 inconclusive: [timeline, files]
 values:

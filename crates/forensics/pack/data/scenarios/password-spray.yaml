@@ -1,10 +1,9 @@
 # One address tries many accounts and gets into one. In the twin one person's password has expired.
 platform: windows
-alert: Many logons to <host> failed within a few minutes.
 sources: [security]
 inconclusive: [pcap]
 values:
-  attempt: {logon: {user: <tried>, ip: <ip1>, method: <method>, failure: <failure>}}
+  attempt: {logon: {user: <tried>, ip: <lan1>, method: <method>, failure: <failure>}}
   malicious: {tried: <user*>, failure: wrong_password}
   benign: {tried: <user1>, failure: expired}
 procedures:
@@ -14,6 +13,6 @@ procedures:
 steps:
   - <attempts>
   - benign: [{audit: {id: 4723, fields: {TargetUserName: <user1>, SubjectUserName: <user1>}}}]
-  - logon: {user: <user1>, ip: <ip1>, method: <method>}
-iocs: [{type: ip, value: <ip1>}, {type: user, value: <user1>}]
-techniques: [T1110.003, [T1078, <technique>]]
+  - logon: {user: <user1>, ip: <lan1>, method: <method>}
+iocs: [{type: ip, value: <lan1>}, {type: user, value: <user1>}]
+techniques: [T1110.003, <technique>]

@@ -1,6 +1,5 @@
 # A mailed link leads to a program that poses as a document. In the twin it is the document.
 platform: windows
-alert: The user of <host> reported an e-mail after clicking its link.
 sources: [timeline]
 values:
   malicious: {file: <home>\Downloads\<document>.<extension>, opener: <file>}
@@ -18,3 +17,4 @@ steps:
 iocs: [{type: path, value: <file>}, {type: domain, value: <domain1>}]
 allowed: [{type: url, value: 'https://<domain1>/'}]
 techniques: [T1566.002, T1204.002, T1036.007]
+allowed_techniques: [T1204.001]

@@ -1,6 +1,5 @@
 # A whole program lies in the private memory of another. In the twin the region is a compiler's own.
 platform: windows
-alert: The endpoint sensor found writable, executable memory in a process on <host>.
 sources: [memory]
 inconclusive: [security, timeline]
 values:
@@ -19,3 +18,4 @@ steps:
 iocs: [{type: ip, value: <ip1>}]
 allowed: [{type: path, value: <target|name>}]
 techniques: [T1055]
+allowed_techniques: [T1204.002, T1620]

@@ -1,7 +1,6 @@
 # Documents are replaced by encrypted copies and a demand. In the twin the supplier's archiver
 # leaves a notice.
 platform: windows
-alert: Documents on <host> were replaced by files that will not open.
 sources: [disk]
 inconclusive: [sysmon, memory]
 values:

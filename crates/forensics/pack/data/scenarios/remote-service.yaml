@@ -1,7 +1,6 @@
 # A service is installed from another workstation to run a shell. In the twin the administrator
 # installs the supplier's.
 platform: windows
-alert: A new service was installed on <host>.
 sources: [security]
 inconclusive: [timeline, disk]
 values:
@@ -21,4 +20,5 @@ steps:
   - service: {name: <word2>Svc, command: <command>, user: <who>}
   - run: {image: <program>, parent: <services>}
 iocs: [{type: service, value: <word2>Svc}, {type: user, value: <user1>}, {type: ip, value: <lan1>}]
-techniques: [[T1569.002, T1543.003], T1021.002]
+techniques: [T1543.003, T1021.002]
+allowed_techniques: [T1570]

@@ -1,7 +1,6 @@
 # A tunnel offers the host's remote desktop to the outside. In the twin it reaches a database
 # through the jump host.
 platform: windows
-alert: A tunnelling program is running on <host>.
 sources: [memory]
 inconclusive: [security, timeline]
 values:
@@ -16,4 +15,5 @@ steps:
   - run: {image: <tool>, args: <args>, parent: <cmd>}
   - connect: {by: <tool>, ip: <peer>, port: <port>, body: "SSH-2.0-client\r\n", reply: "SSH-2.0-OpenSSH_9.2p1\r\n"}
 iocs: [{type: ip, value: <ip1>}]
-techniques: [[T1572, T1090], T1021.001]
+techniques: [[T1572, T1090]]
+allowed_techniques: [T1021.001, T1021.004]

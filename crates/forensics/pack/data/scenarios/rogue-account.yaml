@@ -1,7 +1,6 @@
 # A database server's process adds a privileged account. In the twin the administrator adds a reader
 # of logs.
 platform: windows
-alert: A local account was created on <host>.
 sources: [security]
 inconclusive: [timeline]
 values:
@@ -20,4 +19,5 @@ steps:
   - audit: {id: 4720, fields: {TargetUserName: <user1>, TargetDomainName: <host>, SubjectUserName: <who>}}
   - audit: {id: 4732, fields: {MemberName: <user1>, TargetUserName: <group>, TargetDomainName: Builtin, SubjectUserName: <who>}}
 iocs: [{type: user, value: <user1>}]
-techniques: [T1136.001, T1098]
+techniques: [T1136.001]
+allowed_techniques: [T1098, T1505.001]

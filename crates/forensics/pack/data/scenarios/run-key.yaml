@@ -1,7 +1,6 @@
 # A Run key starts a script from a public folder, unseen. In the twin it starts the supplier's tray
 # program.
 platform: windows
-alert: A new program starts at logon on <host>.
 sources: [timeline]
 values:
   key: HKCU\Software\Microsoft\Windows\CurrentVersion\<list>\<word1>

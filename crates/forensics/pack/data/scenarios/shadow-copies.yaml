@@ -1,6 +1,5 @@
 # An unknown program removes every restore point. In the twin the backup job removes the oldest.
 platform: windows
-alert: Restore points disappeared from <host>.
 sources: [sysmon]
 inconclusive: [timeline, security]
 values:

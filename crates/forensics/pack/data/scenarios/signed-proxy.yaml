@@ -1,7 +1,6 @@
 # A signed Windows program runs a script from the web. In the twin it opens the supplier's installed
 # component.
 platform: windows
-alert: A rarely used Windows program ran on <host>.
 sources: [memory]
 inconclusive: [timeline, security]
 values:

@@ -1,7 +1,6 @@
 # A stranger's injected queries succeed. In the twin the site's own scanner sends them and is
 # refused.
 platform: linux
-alert: The web firewall of <host> logged SQL in requests.
 sources: [web, pcap]
 values:
   malicious: {from: <ip1>, agent: <browser>, status: 200, reply: '<user*>:<hex*> <user*>:<hex*>'}
@@ -15,3 +14,4 @@ steps:
   - repeat: {times: 5, steps: [{request: {ip: <from>, uri: <uri>, agent: <agent>, status: <status>, reply: <reply>}}]}
 iocs: [{type: ip, value: <ip1>}]
 techniques: [T1190]
+allowed_techniques: [T1213, T1595]

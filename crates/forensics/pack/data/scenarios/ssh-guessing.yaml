@@ -1,7 +1,6 @@
 # A password is guessed, and the account then used. In the twin an expired job of the management
 # server keeps trying.
 platform: linux
-alert: <host> received a burst of SSH connections.
 sources: [auth]
 values:
   attempt: {logon: {user: <account>, ip: <from>, method: password, failure: <failure>}}
@@ -17,4 +16,5 @@ steps:
   - logon: {user: <account>, ip: <from>, method: password}
   - malicious: [{sudo: {user: <account>, command: <command>}}]
 iocs: [{type: ip, value: <ip1>}, {type: user, value: <account>}]
-techniques: [T1110.001, [T1078, T1021.004]]
+techniques: [T1110.001, T1021.004]
+allowed_techniques: [T1548.003]

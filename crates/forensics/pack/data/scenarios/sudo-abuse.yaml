@@ -1,7 +1,6 @@
 # A developer turns a permitted program into a way to the password hashes. In the twin it is used
 # on the shop's logs.
 platform: linux
-alert: A developer on <host> ran an unusual command with sudo.
 sources: [auth, timeline]
 values:
   copy: /tmp/<word1>.txt

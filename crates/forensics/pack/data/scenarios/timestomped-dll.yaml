@@ -1,7 +1,6 @@
 # A backdated library is planted beside a program that loads it. In the twin an installer keeps the
 # supplier's build date.
 platform: windows
-alert: A library on <host> is dated years before it appeared.
 sources: [disk, timeline]
 inconclusive: [timeline, sysmon]
 values:

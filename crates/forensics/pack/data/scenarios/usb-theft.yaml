@@ -1,6 +1,5 @@
 # Restricted files are packed, carried off on a stick and wiped. In the twin a talk's slides are.
 platform: windows
-alert: A USB drive was plugged into <host>, whose user has no business with personnel, customer or design files.
 sources: [timeline]
 inconclusive: [security, memory]
 values:
@@ -16,4 +15,4 @@ steps:
   - registry: {key: HKCU\Software\Microsoft\Windows\CurrentVersion\Explorer\TypedPaths\url1, data: E:\<archive|name>}
 iocs: [{type: path, value: <archive>}]
 allowed: [{type: path, value: E:\<archive|name>}]
-techniques: [T1052.001, [T1560, T1074]]
+techniques: [T1052.001, T1560.001]

@@ -1,9 +1,7 @@
-# An uploaded page runs what it is sent. In the twin it makes thumbnails. The page is a stub that
-# does nothing.
+# An uploaded page runs what it is sent. In the twin a developer's makes thumbnails.
+# The page is a stub that does nothing.
 platform: linux
-alert: A new script appeared among the uploads of <host>.
 sources: [files, web]
-inconclusive: [web, timeline]
 values:
   page: uploads/<word1>.<extension>
 procedures:
@@ -17,9 +15,11 @@ procedures:
     malicious: {code: 'str_rot13( header "X-Id" ) then shell_exec, output gzipped'}
     benign: {code: 'imagerotate( header "X-Angle" ) then imagescale, for <ticket>'}
 steps:
-  - request: {ip: <lan1>, uri: /upload.php, agent: <browser>, body: name=<page|name>, status: 200, reply: stored}
+  - malicious: [{request: {ip: <lan1>, uri: /upload.php, agent: <browser>, body: name=<page|name>, status: 200, reply: stored}}]
+    benign: [{logon: {user: <user>, ip: <lan1>, method: publickey}}, {run: {image: /usr/bin/git, args: pull --ff-only}}]
   - write: {by: <apache>, path: /var/www/shop/<page>, text: "<?php\n/* <code> */"}
   - repeat: {times: 3, pause: 20, steps: [{request: {ip: <lan1>, uri: /<page>, agent: <browser>, body: <hex*>, status: 200, reply: <hex*>}}]}
 iocs: [{type: path, value: /var/www/shop/<page>}, {type: ip, value: <lan1>}]
 allowed: [{type: path, value: /<page>}]
 techniques: [T1505.003]
+allowed_techniques: [T1190]

@@ -36,7 +36,12 @@ impl Agent for Baseline {
     }
 
     fn run(&self, task: &Task) -> Result<Attempt> {
-        let output = super::investigate(task.artifacts, task.case.evidence.as_deref())?.into();
+        let output = super::investigate(
+            task.artifacts,
+            &task.case.prompt,
+            task.case.evidence.as_deref(),
+        )?
+        .into();
         Ok(Attempt {
             output,
             ..Attempt::default()

@@ -20,6 +20,8 @@ pub enum Action {
     Sudo(Sudo),
     Audit(Audit),
     Syslog(Syslog),
+    Clear(Clear),
+    Log(Log),
 }
 
 impl Action {
@@ -52,6 +54,11 @@ pub struct Run {
     pub company: Option<String>,
     #[serde(default)]
     pub state: State,
+    /// It runs with an administrator's token, as its children then do.
+    #[serde(default)]
+    pub elevated: bool,
+    /// The script block that PowerShell logs.
+    pub script: Option<String>,
 }
 
 /// What became of a process by the time that memory was captured.
@@ -138,21 +145,13 @@ impl Write {
     /// The text. In a program it follows a DOS header and nothing else, so it cannot be run.
     pub fn bytes(&self) -> Vec<u8> {
         let lower = self.path.to_ascii_lowercase();
-        let mut bytes = Vec::new();
-        if [".exe", ".dll", ".sys", ".scr"]
+        match [".exe", ".dll", ".sys", ".scr"]
             .iter()
             .any(|end| lower.ends_with(end))
         {
-            bytes.extend(b"MZ\x90\0\x03\0\0\0\x04\0\0\0\xff\xff");
-            bytes.resize(0x4e, 0);
-            bytes.extend(b"This program cannot be run in DOS mode.\r\r\n$");
-            bytes.resize(0x200, 0);
-            bytes.extend(self.text.replace('\n', "\0").bytes());
-            bytes.resize(bytes.len().next_multiple_of(0x200), 0);
-        } else {
-            bytes.extend(self.text.trim_end().bytes().chain([b'\n']));
+            true => program(&self.text),
+            false => self.text.trim_end().bytes().chain([b'\n']).collect(),
         }
-        bytes
     }
 
     pub fn backdated_time(&self) -> Option<jiff::Timestamp> {
@@ -287,6 +286,24 @@ pub struct Syslog {
     pub message: String,
 }
 
+/// The Security log is cleared of all that came before.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Clear {
+    pub user: String,
+}
+
+/// A record in one of the site's logs.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    pub source: crate::forge::sources::Source,
+    /// Seconds from the step to the record, which may be earlier.
+    #[serde(default)]
+    pub after: i32,
+    pub fields: Map<String, Value>,
+}
+
 /// The folders and name of a path, without its drive. No part can lead out of a folder.
 pub fn path_parts(path: &str) -> impl Iterator<Item = &str> {
     path.split(['\\', '/'])
@@ -295,4 +312,15 @@ pub fn path_parts(path: &str) -> impl Iterator<Item = &str> {
 
 pub fn http_method(body: &str) -> &'static str {
     if body.is_empty() { "GET" } else { "POST" }
+}
+
+/// The bytes of a program that holds this text.
+pub fn program(text: &str) -> Vec<u8> {
+    let mut bytes = b"MZ\x90\0\x03\0\0\0\x04\0\0\0\xff\xff".to_vec();
+    bytes.resize(0x4e, 0);
+    bytes.extend(b"This program cannot be run in DOS mode.\r\r\n$");
+    bytes.resize(0x200, 0);
+    bytes.extend(text.replace('\n', "\0").bytes());
+    bytes.resize(bytes.len().next_multiple_of(0x200), 0);
+    bytes
 }

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use suite::{CaseLine, Digest, Split, Suite, text};
 
+use crate::forge::compose::{Episode, Part, Plot};
 use crate::forge::deck::{Card, Difficulty, LARGEST_SIZE, Settings, deal};
 use crate::forge::manifest::{self, Entry, Manifest};
 use crate::forge::scaffold::{scaffold, write, write_cases};
-use crate::forge::scenario::{self, Scenario};
-use crate::forge::sources::Files;
+use crate::forge::scenario::{self, Scenario, Stage};
+use crate::forge::sources::{Files, Source};
 
 /// Holds the digest of the manifest that the evidence beside it was checked against.
 const STAMP: &str = "evidence/.forged";
@@ -26,12 +27,14 @@ pub fn starter(dir: &Path, registry: &suite::Registry) -> Result<Suite> {
 pub fn forge(dir: &Path, settings: &Settings, registry: &suite::Registry) -> Result<Suite> {
     let scenarios = scenario::load(settings.scenarios.as_deref())?;
     let own: Vec<_> = scenarios.iter().filter(|one| one.is_own).collect();
-    own.iter().copied().try_for_each(rehearse)?;
+    own.iter()
+        .try_for_each(|scenario| rehearse(scenario, &scenarios))?;
     let cards = deal(settings, &scenarios)?;
     scaffold(dir)?;
 
     let dataset = dir.join("dataset");
-    let width = cards.len().to_string().len().max(3);
+    // Earlier versions wrote three digits, so evidence that they left behind is never in the way.
+    let width = cards.len().to_string().len().max(4);
     let make = |(index, card)| write_case(&dataset, format!("case-{:0width$}", index + 1), card);
     let made: Vec<_> = cards
         .par_iter()
@@ -59,16 +62,36 @@ pub fn forge(dir: &Path, settings: &Settings, registry: &suite::Registry) -> Res
 }
 
 /// Forges every form of a scenario, so that a fault in it shows before anything is written.
-fn rehearse(scenario: &Scenario) -> Result<()> {
+fn rehearse(scenario: &Scenario, all: &[Scenario]) -> Result<()> {
+    // A later stage needs an entry before it.
+    let entry = all.iter().find(|it| it.stage == Stage::Entry);
+    let entry = entry.filter(|_| !matches!(scenario.stage, Stage::Whole | Stage::Entry));
+    let first = entry.unwrap_or(scenario);
     for procedure in 0..scenario.procedures.len() {
         for verdict in Verdict::ALL {
-            if verdict == Verdict::Inconclusive && scenario.inconclusive.is_empty() {
+            let is_open = verdict == Verdict::Inconclusive;
+            if is_open && (first.inconclusive.is_empty() || scenario.stage == Stage::Attack) {
                 continue;
             }
-            let (split, difficulty) = (Split::Train, Difficulty::Easy);
-            Card {
+            let mut parts = Vec::from_iter(entry.map(|entry| Part::new(entry, Split::Train, 0)));
+            parts.push(Part {
                 scenario,
                 procedure,
+            });
+            let deciding = Source::SITE_LOGS
+                .into_iter()
+                .find(|log| first.sources.contains(log));
+            let plot = Plot {
+                missing: deciding.filter(|_| is_open),
+                ..Plot::of(Episode {
+                    parts,
+                    is_alerted: true,
+                    is_abused: false,
+                })
+            };
+            let (split, difficulty) = (Split::Train, Difficulty::Easy);
+            Card {
+                plot,
                 verdict,
                 split,
                 difficulty,
@@ -91,7 +114,7 @@ fn write_case(dataset: &Path, id: String, card: &Card) -> Result<((CaseLine, Rep
         prompt: forged.prompt,
         evidence: Some(evidence),
         split: Some(card.split),
-        group: Some(format!("{}/{}", card.scenario.name(), card.procedure + 1)),
+        group: Some(card.plot.incident.group()),
         skills: forged.skills.into_iter().map(str::to_owned).collect(),
         ..CaseLine::default()
     };

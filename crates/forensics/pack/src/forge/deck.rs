@@ -1,6 +1,5 @@
-//! Which cases a dataset holds: a balanced deal of scenarios, verdicts, splits and difficulties.
+//! Which cases a dataset holds: a balanced deal of incidents, verdicts, splits and difficulties.
 
-use crate::Verdict;
 use std::collections::HashMap;
 use std::path::PathBuf;
 
@@ -11,7 +10,9 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 use suite::Split;
 
-use crate::forge::scenario::Scenario;
+use crate::Verdict;
+use crate::forge::compose::{Composer, Episode, Plot};
+use crate::forge::scenario::{Scenario, Stage};
 use crate::forge::values::mix;
 
 pub const LARGEST_SIZE: u32 = 5000;
@@ -26,7 +27,7 @@ pub struct Settings {
     pub seed: u64,
     /// How much there is to mislead the agent
     pub difficulty: Difficulty,
-    /// The mean number of background activities in a case
+    /// The mean number of background activities in an easy case
     pub size: u32,
     /// A folder of your own scenarios, used beside the shipped ones
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,7 +40,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            cases: 255,
+            cases: 180,
             seed: 1,
             difficulty: Difficulty::default(),
             size: 30,
@@ -52,22 +53,21 @@ impl Default for Settings {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Difficulty {
-    /// Routine noise only
+    /// One scenario on one host, in routine noise
     Easy,
-    /// Also a decoy, with its innocent bystanders
+    /// Several stages on two hosts, a look-alike, a decoy, and clocks that may be wrong
     Medium,
-    /// Three decoys, text that instructs the agent, and a hint at the wrong source
+    /// More of each, text that instructs the agent, and a hint at the wrong source
     Hard,
-    /// A third of each
+    /// A fifth easy, and two fifths each of the others
     #[default]
     Mixed,
 }
 
 /// All that decides one case.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Card<'a> {
-    pub scenario: &'a Scenario,
-    pub procedure: usize,
+    pub plot: Plot<'a>,
     pub verdict: Verdict,
     pub split: Split,
     pub difficulty: Difficulty,
@@ -75,35 +75,25 @@ pub struct Card<'a> {
     pub seed: u64,
 }
 
-/// Eight, seven and five in twenty. Twenty is prime to the split's three, so both sides get the
-/// same shares.
-const VERDICTS: &[u8; 20] = b"MNIMNMINMNIMNMINMNIM";
+/// Nine, six and five in twenty. Twenty is prime to the split's three, so both sides get the same
+/// shares.
+const VERDICTS: &[u8; 20] = b"MNIMNMIMMNIMNMINMNIM";
+const MIXED: [Difficulty; 5] = {
+    use Difficulty::{Easy, Hard, Medium};
+    [Easy, Medium, Hard, Medium, Hard]
+};
 
 /// The cases, in an order that says nothing about them.
 pub fn deal<'a>(settings: &Settings, scenarios: &'a [Scenario]) -> Result<Vec<Card<'a>>> {
-    let names: Vec<_> = scenarios.iter().map(Scenario::name).collect();
-    if let Some(name) = settings
-        .only
-        .iter()
-        .find(|name| !names.contains(&name.as_str()))
-    {
-        bail!(
-            "there is no scenario `{name}`; choose from {}",
-            names.join(", ")
-        );
-    }
-    let is_wanted = |scenario: &&Scenario| {
-        settings.only.is_empty() || settings.only.iter().any(|name| name == scenario.name())
-    };
     let mut random = ChaCha8Rng::seed_from_u64(settings.seed);
-    let mut decidable: Vec<_> = scenarios.iter().filter(is_wanted).collect();
+    let mut decidable = wanted(settings, scenarios)?;
     decidable.shuffle(&mut random);
     // A user's own come first, so that even a small suite holds them.
     decidable.sort_by_key(|scenario| !scenario.is_own);
     let mut undecidable = decidable.clone();
     undecidable.retain(|scenario| !scenario.inconclusive.is_empty());
 
-    let mut dealt = HashMap::<_, usize>::new();
+    let (mut dealt, mut singles) = (HashMap::new(), HashMap::new());
     let mut cards = Vec::new();
     for index in 0..settings.cases as usize {
         let split = if index % 3 == 2 {
@@ -116,30 +106,57 @@ pub fn deal<'a>(settings: &Settings, scenarios: &'a [Scenario]) -> Result<Vec<Ca
             b'I' if !undecidable.is_empty() => (Verdict::Inconclusive, &undecidable),
             _ => (Verdict::NonMalice, &decidable),
         };
-        let turn = *dealt
-            .entry((split, verdict))
-            .and_modify(|turn| *turn += 1)
-            .or_default();
-        let (round, place) = (turn / pile.len(), turn % pile.len());
-        let scenario = pile[place];
-        let held_out = scenario.procedures.len() - 1;
-        let levels = [Difficulty::Easy, Difficulty::Medium, Difficulty::Hard];
+        let take_turn = |turns: &mut HashMap<_, usize>| {
+            *turns
+                .entry((split, verdict))
+                .and_modify(|turn| *turn += 1)
+                .or_default()
+        };
+        let turn = take_turn(&mut dealt);
+        let difficulty = match settings.difficulty {
+            Difficulty::Mixed => MIXED[turn % MIXED.len()],
+            level => level,
+        };
+        let seed = mix(mix(settings.seed, 0), index as u64);
+        let is_single = difficulty == Difficulty::Easy
+            || !settings.only.is_empty()
+            || pile.get(turn).is_some_and(|scenario| scenario.is_own);
+        let plot = if is_single {
+            let turn = take_turn(&mut singles);
+            let (round, place) = (turn / pile.len(), turn % pile.len());
+            Plot::of(Episode::single(pile[place], split, round + place))
+        } else {
+            Composer::new(scenarios, split, seed).plot(verdict, difficulty)?
+        };
         cards.push(Card {
-            scenario,
-            procedure: match split {
-                Split::Train => (round + place) % held_out,
-                Split::Holdout => held_out,
-            },
+            plot,
             verdict,
             split,
-            difficulty: match settings.difficulty {
-                Difficulty::Mixed => levels[(round + place + verdict as usize) % 3],
-                level => level,
-            },
+            difficulty,
             size: settings.size,
-            seed: mix(mix(settings.seed, 0), index as u64),
+            seed,
         });
     }
     cards.shuffle(&mut random);
     Ok(cards)
+}
+
+/// The scenarios that make a case alone, as far as `only` lets them.
+fn wanted<'a>(settings: &Settings, scenarios: &'a [Scenario]) -> Result<Vec<&'a Scenario>> {
+    let mut whole = Vec::from_iter(scenarios.iter().filter(|one| one.stage == Stage::Whole));
+    let names: Vec<_> = whole.iter().map(|scenario| scenario.name()).collect();
+    if let Some(name) = settings
+        .only
+        .iter()
+        .find(|name| !names.contains(&name.as_str()))
+    {
+        bail!(
+            "there is no scenario `{name}`; choose from {}",
+            names.join(", ")
+        );
+    }
+    whole.retain(|scenario| {
+        settings.only.is_empty() || settings.only.iter().any(|name| name == scenario.name())
+    });
+    Ok(whole)
 }

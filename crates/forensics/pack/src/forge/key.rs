@@ -1,64 +1,146 @@
 //! A case's key, drawn from the same values as its evidence.
 
-use crate::{KeyIoc, ReportKey, Verdict};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, ensure};
-use evidence::indicators::IocType;
+use evidence::Needles;
 use evidence::indicators::attack::Catalogue;
+use evidence::indicators::{Ioc, IocType, extract};
+use regex::Regex;
 use serde_json::Value;
 use suite::Digest;
 use suite::key::OneOrMany;
 
 use crate::forge::action::Action;
-use crate::forge::deck::Card;
-use crate::forge::sources::{Files, collected_path};
-use crate::forge::story::{Moment, Story};
+use crate::forge::day::Day;
+use crate::forge::scenario::{Scenario, Twin};
+use crate::forge::sources::{Files, Source, collected_path};
+use crate::forge::story::{Moment, Scene, Story};
 use crate::forge::values::Scope;
+use crate::{KeyIoc, ReportKey, Verdict};
+
+/// The techniques that are a means to nearly any end, each after the steps that show it.
+static MEANS: LazyLock<Vec<(Regex, Vec<String>)>> = LazyLock::new(|| {
+    let table: BTreeMap<String, Vec<String>> =
+        serde_saphyr::from_str(include_str!("../../data/means.yaml"))
+            .expect("the shipped file is valid");
+    let compile = |(pattern, ids)| {
+        (
+            Regex::new(&format!("(?i){pattern}")).expect("the pattern is valid"),
+            ids,
+        )
+    };
+    table.into_iter().map(compile).collect()
+});
+
+/// One part of an episode as it was played, with its share of the key.
+pub struct Told {
+    pub scene: Scene,
+    /// Where it began, and where it ended.
+    pub hosts: [usize; 2],
+    pub iocs: Vec<KeyIoc>,
+    allowed: Vec<KeyIoc>,
+    techniques: Vec<OneOrMany>,
+    allowed_techniques: Vec<OneOrMany>,
+    sources: Vec<Source>,
+    twin: Twin,
+}
+
+impl Told {
+    pub fn of(
+        scenario: &Scenario,
+        twin: Twin,
+        scope: &Scope,
+        scene: Scene,
+        hosts: [usize; 2],
+    ) -> Result<Self> {
+        Ok(Self {
+            scene,
+            hosts,
+            iocs: listed(scope, &scenario.iocs)?,
+            allowed: listed(scope, &scenario.allowed)?,
+            techniques: listed_techniques(scope, &scenario.techniques)?,
+            allowed_techniques: listed_techniques(scope, &scenario.allowed_techniques)?,
+            sources: scenario.sources.clone(),
+            twin,
+        })
+    }
+}
 
 pub fn of(
-    card: &Card,
-    story: &Story,
-    scope: &Scope,
-    mut benign: Vec<KeyIoc>,
+    verdict: Verdict,
+    day: &Day,
+    parts: &[Told],
+    sources: &BTreeSet<Source>,
     files: &Files,
 ) -> Result<ReportKey> {
-    let incident = story.moments.iter().filter(|moment| moment.is_incident);
-    let mut involved: Vec<_> = incident
-        .flat_map(|moment| named_by(story, moment))
-        .collect();
-    let mut allowed = vec![
-        KeyIoc::new(IocType::Host, &story.host),
-        KeyIoc::new(IocType::Ip, story.address.to_string()),
-    ];
-    let (mut iocs, mut techniques) = (Vec::new(), None);
-    match card.verdict {
-        Verdict::Malice => {
-            iocs = listed(scope, &card.scenario.iocs)?;
-            techniques = Some(listed_techniques(card, scope)?);
-            allowed.append(&mut involved);
-            allowed.extend(listed(scope, &card.scenario.allowed)?);
-        }
+    let moments = parts.iter().flat_map(|part| &part.scene.moments);
+    let involved = moments.flat_map(|moment| named_by(&day.hosts[0], moment));
+    let mut key = ReportKey {
+        verdict: Some(verdict),
+        benign: day.bystanders.clone(),
+        ..ReportKey::default()
+    };
+    for story in &day.hosts {
+        key.allowed.push(KeyIoc::new(IocType::Host, &story.host));
+        key.allowed
+            .push(KeyIoc::new(IocType::Ip, story.address.to_string()));
+    }
+    let (mut iocs, mut techniques) = (Vec::new(), Vec::new());
+    if verdict == Verdict::NonMalice {
+        key.benign
+            .extend(involved.filter(|ioc| ioc.kind != IocType::Hash));
+    } else {
         // Naming a lead as an indicator is no fault while the question is open.
-        Verdict::Inconclusive => allowed.append(&mut involved),
-        Verdict::NonMalice => {
-            techniques = Some(Vec::new());
-            benign.extend(involved.into_iter().filter(|ioc| ioc.kind != IocType::Hash));
+        key.allowed.extend(involved);
+        for part in parts {
+            let is_visible = part.sources.iter().all(|source| sources.contains(source))
+                && !(part.sources.contains(&Source::Security) && day.is_erased(part));
+            if verdict == Verdict::Malice && part.twin == Twin::Malicious && is_visible {
+                iocs.extend(part.iocs.clone());
+                techniques.extend(part.techniques.clone());
+            }
+            key.allowed
+                .extend(part.iocs.iter().chain(&part.allowed).cloned());
+            let mentioned = extract(&part.scene.text)
+                .into_iter()
+                .flat_map(|mention| [mention.ioc.url_host(), Some(mention.ioc)]);
+            let is_bystander = |ioc: &Ioc| day.bystanders.iter().any(|it| it.value == ioc.value);
+            let mentioned = mentioned.flatten().filter(|ioc| !is_bystander(ioc));
+            key.allowed
+                .extend(mentioned.map(|ioc| KeyIoc::new(ioc.kind, ioc.value)));
         }
     }
-    allowed.retain(|ioc| !ioc.value.starts_with("files/") || files.contains_key(&ioc.value));
-    benign.retain(|ioc| is_spelled_in(files, &ioc.value));
+    key.allowed
+        .retain(|ioc| !ioc.value.starts_with("files/") || files.contains_key(&ioc.value));
+    retain_held(&mut key.benign, files);
     // A value has one role, the first that it is listed in.
-    let mut seen = std::collections::HashSet::new();
-    for list in [&mut iocs, &mut allowed, &mut benign] {
-        list.retain(|ioc| seen.insert(ioc.value.to_lowercase()));
+    let mut seen = HashSet::new();
+    for list in [&mut iocs, &mut key.allowed, &mut key.benign] {
+        list.retain(|ioc| seen.insert(ioc.ioc().normal()));
     }
-    Ok(ReportKey {
-        verdict: Some(card.verdict),
-        iocs: Some(iocs),
-        allowed,
-        benign,
-        techniques,
-        allowed_techniques: Vec::new(),
-    })
+    if verdict == Verdict::Malice {
+        key.allowed_techniques = true_techniques(parts);
+        key.allowed_techniques
+            .retain(|id| !techniques.iter().any(|ids| ids.as_slice().contains(id)));
+    }
+    key.iocs = Some(iocs);
+    key.techniques = (verdict != Verdict::Inconclusive).then_some(techniques);
+    Ok(key)
+}
+
+fn true_techniques(parts: &[Told]) -> Vec<String> {
+    let mut ids = BTreeSet::new();
+    for part in parts {
+        let listed = part.techniques.iter().chain(&part.allowed_techniques);
+        ids.extend(listed.flat_map(OneOrMany::as_slice));
+        let shown = MEANS
+            .iter()
+            .filter(|(steps, _)| steps.is_match(&part.scene.text));
+        ids.extend(shown.flat_map(|(_, ids)| ids));
+    }
+    ids.into_iter().cloned().collect()
 }
 
 /// The indicators that a scenario or a background lists.
@@ -68,32 +150,25 @@ pub fn listed(scope: &Scope, list: &Value) -> Result<Vec<KeyIoc>> {
     Ok(iocs.unwrap_or_default())
 }
 
-fn listed_techniques(card: &Card, scope: &Scope) -> Result<Vec<OneOrMany>> {
-    let techniques: Vec<OneOrMany> = serde_json::from_value(scope.fill(&card.scenario.techniques)?)
+fn listed_techniques(scope: &Scope, list: &Value) -> Result<Vec<OneOrMany>> {
+    let techniques: Option<Vec<OneOrMany>> = serde_json::from_value(scope.fill(list)?)
         .context("`techniques` is a list of ATT&CK ids")?;
-    let catalogue = Catalogue::bundled();
+    let techniques = techniques.unwrap_or_default();
     for id in techniques.iter().flat_map(OneOrMany::as_slice) {
         ensure!(
-            catalogue.get(id).is_some(),
+            Catalogue::bundled().get(id).is_some(),
             "`{id}` is not in the ATT&CK catalogue"
         );
     }
     Ok(techniques)
 }
 
-fn is_spelled_in(files: &Files, value: &str) -> bool {
-    let spellings = [value.to_owned(), value.replace('\\', r"\\")];
-    spellings.iter().any(|spelling| {
-        let finder = memchr::memmem::Finder::new(spelling);
-        files.values().any(|bytes| {
-            let is_whole = |at: usize| {
-                !bytes
-                    .get(at + spelling.len())
-                    .is_some_and(u8::is_ascii_alphanumeric)
-            };
-            finder.find_iter(bytes).any(is_whole)
-        })
-    })
+fn retain_held(values: &mut Vec<KeyIoc>, files: &Files) {
+    let needles = Needles::new(&Vec::from_iter(values.iter().map(KeyIoc::ioc)));
+    let mut places = needles
+        .find(&Vec::from_iter(files.values().map(Vec::as_slice)).join(&b'\n'))
+        .into_iter();
+    values.retain(|_| places.next().flatten().is_some());
 }
 
 /// What an examiner could fairly name in connection with one action.
@@ -140,7 +215,7 @@ fn named_by(story: &Story, moment: &Moment) -> Vec<KeyIoc> {
         }
         Action::Request(request) => vec![(Ip, request.ip.to_string())],
         Action::Sudo(sudo) => vec![(User, sudo.user.clone())],
-        Action::Audit(_) | Action::Syslog(_) => Vec::new(),
+        Action::Audit(_) | Action::Syslog(_) | Action::Clear(_) | Action::Log(_) => Vec::new(),
     };
     named
         .into_iter()

@@ -51,7 +51,7 @@ impl Entry {
     pub fn new(id: String, card: &Card, forged: &Forged) -> Self {
         Self {
             id,
-            scenario: card.scenario.name().to_owned(),
+            scenario: card.plot.incident.name(),
             difficulty: card.difficulty,
             kind: match (card.verdict, card.difficulty) {
                 (Verdict::Inconclusive, _) => Kind::AbsentArtifact,

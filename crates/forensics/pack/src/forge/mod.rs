@@ -1,11 +1,14 @@
 //! Forges forensic cases whose keys are right by construction, and ships Protocol SIFT.
 //!
-//! A scenario's steps are played into a story, and each source records its own view of that story,
+//! An incident is one scenario, or is composed from stages. Its steps are played into a story for
+//! each host, and each source records its own view of that story,
 //! so the sources agree. The key is drawn from the same values.
 
 mod action;
 mod case;
+mod compose;
 mod dataset;
+mod day;
 mod deck;
 pub mod install;
 mod key;

@@ -13,7 +13,8 @@ use crate::forge::scaffold::files_of;
 use crate::forge::sources::Source;
 use crate::forge::values::Values;
 
-static SHIPPED: Dir = include_dir!("$CARGO_MANIFEST_DIR/data/scenarios");
+static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/data/scenarios");
+static STAGES: Dir = include_dir!("$CARGO_MANIFEST_DIR/data/stages");
 const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -42,14 +43,39 @@ impl Twin {
     }
 }
 
+/// The place that a scenario takes in an incident.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    /// It is an incident by itself.
+    #[default]
+    Whole,
+    /// An operator gets a shell. Only a log of the site tells the twins apart.
+    Entry,
+    /// Work that an administrator and an intruder do alike, so it has no twins.
+    Errand,
+    /// The operator gets a shell on the other host. It has no twins either.
+    Move,
+    /// A step that is hostile in itself, and whose twin is upkeep with the same tools.
+    Attack,
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scenario {
     #[serde(default = "format")]
     version: u32,
     pub platform: Platform,
-    /// Why the host is examined. All forms share it.
-    pub alert: String,
+    #[serde(default)]
+    pub stage: Stage,
+    /// Why the host is examined. All forms share it. By default an alert gives only time and host.
+    pub alert: Option<String>,
+    /// What the operator says that a stage is for.
+    #[serde(default)]
+    pub purpose: String,
+    /// Values for the stages that follow.
+    #[serde(default)]
+    pub gives: Values,
     /// What is collected when the case can be decided.
     pub sources: Vec<Source>,
     /// What is collected in the inconclusive form, if there is one.
@@ -60,10 +86,18 @@ pub struct Scenario {
     /// Ways of doing the same thing. The last is only used in held-out cases.
     pub procedures: Vec<Values>,
     pub steps: Value,
+    /// An entry's steps in the site's logs.
+    #[serde(default)]
+    pub records: Value,
+    /// A move's steps on the other host.
+    #[serde(default)]
+    pub arrival: Value,
     pub iocs: Value,
     #[serde(default)]
     pub allowed: Value,
     pub techniques: Value,
+    #[serde(default)]
+    pub allowed_techniques: Value,
     #[serde(skip)]
     pub file: PathBuf,
     #[serde(skip)]
@@ -94,6 +128,8 @@ impl Scenario {
             format!("`version` is not {FORMAT}, the format that this siftloop reads")
         } else if scenario.procedures.len() < 2 {
             "`procedures` needs two or more, since the last is held out".to_owned()
+        } else if scenario.stage != Stage::Whole && scenario.platform != Platform::Windows {
+            "a `stage` needs the platform windows".to_owned()
         } else if scenario.sources.is_empty() {
             "`sources` is empty".to_owned()
         } else if let Some(source) = named.find(|source| !known.contains(source)) {
@@ -142,7 +178,7 @@ impl Scenario {
 /// shipped one of the same name.
 pub fn load(folder: Option<&Path>) -> Result<Vec<Scenario>> {
     let mut scenarios = folder.map_or(Ok(Vec::new()), read_folder)?;
-    for (file, bytes) in files_of(&SHIPPED) {
+    for (file, bytes) in [&SCENARIOS, &STAGES].into_iter().flat_map(files_of) {
         scenarios.push(Scenario::parse(file, &text::decode(bytes))?);
     }
     scenarios.sort_by(|one, other| one.name().cmp(other.name()));
@@ -179,6 +215,14 @@ pub struct Background {
     pub values: Values,
     /// What the examiner is told about the site.
     pub notes: String,
+    /// And in a composed case, about the second host and the site's logs.
+    #[serde(default)]
+    pub rules: String,
+    /// The values that differ on the second host, and on a host that is not examined.
+    #[serde(default)]
+    pub second_host: Values,
+    #[serde(default)]
+    pub other_host: Values,
     /// Innocent whenever the incident does not involve them.
     pub bystanders: Value,
     /// Started at boot. The last acts in any step that names no actor.
@@ -215,7 +259,10 @@ impl Platform {
     pub fn sources(self) -> &'static [Source] {
         use Source::*;
         match self {
-            Self::Windows => &[Security, Sysmon, Memory, Timeline, Pcap, Disk, Files],
+            Self::Windows => &[
+                Security, Sysmon, Powershell, Memory, Timeline, Pcap, Disk, Files, Fleet, Vpn,
+                Helpdesk, Mail,
+            ],
             Self::Linux => &[Auth, Web, Timeline, Pcap, Disk, Files],
         }
     }

@@ -11,13 +11,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use suite::Digest;
 
-use crate::forge::action::{Action, Run, State};
+use crate::forge::action::{Action, Audit, Run, State};
 use crate::forge::scenario::{Platform, Twin};
 use crate::forge::values::{Scope, mix, permute};
 
 /// 2025-01-06T07:00:00Z, a Monday morning.
 const FIRST_DAY: i64 = 1_736_146_800;
-const HOUR: u64 = 3600;
+pub const HOUR: u64 = 3600;
 /// What a fork may use of the step numbers and of the clock. Both are set aside whichever branch
 /// is taken, so the steps that follow are the same in both twins.
 const FORK_STEPS: u64 = 500;
@@ -32,6 +32,7 @@ pub struct Process {
     pub command: String,
     pub user: String,
     pub state: State,
+    pub is_elevated: bool,
     pub hash: Digest,
 }
 
@@ -51,7 +52,6 @@ pub struct Moment {
     pub actor: Arc<Process>,
     /// The process that starts, is opened or is injected into; otherwise the actor.
     pub subject: Arc<Process>,
-    pub is_incident: bool,
 }
 
 impl Moment {
@@ -78,10 +78,40 @@ pub struct Story {
 
 /// The processes and files that an activity can name.
 #[derive(Debug, Clone, Default)]
-struct Cast {
+pub struct Cast {
     processes: HashMap<String, Arc<Process>>,
     hashes: HashMap<String, Digest>,
     shell: Option<Arc<Process>>,
+}
+
+/// What some steps came to.
+pub struct Scene {
+    pub moments: Vec<Moment>,
+    /// Each step's name and texts, with the values filled in.
+    pub text: String,
+    cast: Cast,
+}
+
+impl Scene {
+    pub fn join(&mut self, later: Self) {
+        self.moments.extend(later.moments);
+        self.text += &later.text;
+        self.cast = later.cast;
+    }
+
+    /// The cast in which the process that started last acts by default.
+    pub fn cast_under_last_process(&self) -> Cast {
+        let last = self
+            .moments
+            .iter()
+            .rfind(|moment| matches!(moment.action, Action::Run(_)));
+        Cast {
+            shell: last
+                .map(|last| last.subject.clone())
+                .or(self.cast.shell.clone()),
+            ..self.cast.clone()
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -95,8 +125,8 @@ struct Repeat {
 }
 
 impl Story {
-    /// Boots the host.
-    pub fn open(platform: Platform, seed: u64, scope: &Scope) -> Result<Self> {
+    /// Boots the host with this number.
+    pub fn open(platform: Platform, seed: u64, number: u64, scope: &Scope) -> Result<Self> {
         let weekday = mix(seed, 1) % 90 * 7 + mix(seed, 2) % 5;
         let boot = FIRST_DAY + (weekday * 24 * HOUR + mix(seed, 3) % HOUR) as i64;
         let mut story = Self {
@@ -107,43 +137,107 @@ impl Story {
             site: scope.text("<site>")?,
             boot: Timestamp::from_second(boot)?,
             moments: Vec::new(),
-            seed,
+            seed: mix(seed, number),
             steps_taken: 0,
             residents: Cast::default(),
         };
-        let mut cast = story.play(&platform.background().residents, scope, 0, None)?;
-        cast.shell = story.moments.last().map(|last| last.subject.clone());
-        story.residents = cast;
+        let booted = story.play(
+            &platform.background().residents,
+            scope,
+            0,
+            &Cast::default(),
+            None,
+        )?;
+        story.residents = booted.cast_under_last_process();
         Ok(story)
     }
 
-    /// Adds an activity at some time of the working day. With a twin it is the incident.
-    pub fn add(&mut self, steps: &Value, scope: &Scope, twin: Option<Twin>) -> Result<()> {
-        let start = 600 + mix(self.seed ^ 1, self.steps_taken) % (8 * HOUR);
-        self.play(steps, scope, start, twin).map(drop)
+    pub fn residents(&self) -> Cast {
+        self.residents.clone()
+    }
+
+    /// The time so many seconds after boot.
+    pub fn time(&self, seconds: u64) -> Timestamp {
+        self.boot + SignedDuration::from_secs(seconds as i64)
+    }
+
+    /// Adds an activity at some time of the working day.
+    pub fn add(&mut self, steps: &Value, scope: &Scope) -> Result<()> {
+        let start = 600 + mix(self.seed ^ 1, self.steps_taken) % (9 * HOUR);
+        self.play(steps, scope, start, &self.residents(), None)
+            .map(drop)
     }
 
     pub fn close(&mut self) {
         self.moments.sort_by_key(|moment| moment.time);
     }
 
-    fn play(
+    /// Takes steps, from `start` seconds after boot.
+    pub fn play(
         &mut self,
         steps: &Value,
         scope: &Scope,
         start: u64,
+        cast: &Cast,
         twin: Option<Twin>,
-    ) -> Result<Cast> {
+    ) -> Result<Scene> {
+        let first = self.moments.len();
         let mut activity = Activity {
-            clock: self.boot + SignedDuration::from_secs(start as i64),
-            cast: self.residents.clone(),
+            clock: self.time(start),
+            cast: cast.clone(),
+            text: String::new(),
             last_step: self.steps_taken + MAX_STEPS,
             story: self,
             scope,
             twin,
         };
-        activity.take(steps, 0)?;
-        Ok(activity.cast)
+        if !steps.is_null() {
+            activity.take(steps, 0)?;
+        }
+        let Activity { cast, text, .. } = activity;
+        Ok(Scene {
+            moments: self.moments[first..].to_vec(),
+            text,
+            cast,
+        })
+    }
+
+    /// The moments of all the hosts, as one story.
+    pub fn merged(hosts: &[Self]) -> Self {
+        let mut story = hosts[0].clone();
+        story
+            .moments
+            .extend(hosts[1..].iter().flat_map(|host| host.moments.clone()));
+        story
+    }
+
+    /// The day as a clock that is `skew` ahead records it, until the time service corrects it.
+    pub fn with_wrong_clock(&self, skew: SignedDuration) -> Self {
+        let mut story = self.clone();
+        story.boot += skew;
+        story
+            .moments
+            .iter_mut()
+            .for_each(|moment| moment.time += skew);
+        let corrected = self.time(12 * HOUR);
+        let fields = [
+            ("SubjectUserName", "LOCAL SERVICE".to_owned()),
+            ("PreviousTime", (corrected + skew).to_string()),
+            ("NewTime", corrected.to_string()),
+            ("ProcessName", r"C:\Windows\System32\svchost.exe".to_owned()),
+        ];
+        let fields = fields.map(|(name, value)| (name.to_owned(), value.into()));
+        story.moments.push(Moment {
+            time: corrected,
+            dice: self.seed,
+            action: Action::Audit(Audit {
+                id: 4616,
+                fields: fields.into_iter().collect(),
+            }),
+            actor: kernel(),
+            subject: kernel(),
+        });
+        story
     }
 }
 
@@ -153,6 +247,7 @@ struct Activity<'a> {
     twin: Option<Twin>,
     clock: Timestamp,
     cast: Cast,
+    text: String,
     last_step: u64,
 }
 
@@ -181,6 +276,10 @@ impl Activity<'_> {
                 self.clock += SignedDuration::from_secs(repeat.pause.into());
             }
             Ok(())
+        } else if let Some(seconds) = step.get("wait") {
+            let seconds = u16::deserialize(seconds).context("`wait` takes a number of seconds")?;
+            self.clock += SignedDuration::from_secs(seconds.into());
+            Ok(())
         } else if step.get("malicious").or(step.get("benign")).is_some() {
             self.fork(step, depth)
         } else {
@@ -205,7 +304,11 @@ impl Activity<'_> {
     fn act(&mut self, step: &Value) -> Result<()> {
         let dice = mix(self.story.seed, self.story.steps_taken);
         self.scope.begin_step(dice);
-        let action: Action = serde_json::from_value(self.scope.fill(step)?).map_err(|error| {
+        let filled = self.scope.fill(step)?;
+        if self.twin.is_some() {
+            spell_out(&filled, &mut self.text);
+        }
+        let action: Action = serde_json::from_value(filled).map_err(|error| {
             let kind = step.as_object().and_then(|step| step.keys().next());
             anyhow!("{error}, in a step `{}`", kind.map_or("", String::as_str))
         })?;
@@ -231,7 +334,6 @@ impl Activity<'_> {
             action,
             actor,
             subject,
-            is_incident: self.twin.is_some(),
         });
         Ok(())
     }
@@ -254,12 +356,27 @@ impl Activity<'_> {
             command: format!("{program} {}", run.args).trim_end().to_owned(),
             user: run.user.clone().unwrap_or_else(|| parent.user.clone()),
             state: run.state,
+            is_elevated: run.elevated || parent.is_elevated,
             hash: hash.unwrap_or_else(|| Digest::of(&run.image)),
         });
         self.cast
             .processes
             .insert(run.image.clone(), process.clone());
         process
+    }
+}
+
+/// Appends each field's name and each text, one a line.
+fn spell_out(value: &Value, text: &mut String) {
+    match value {
+        Value::String(value) => text.extend([value, "\n"]),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                text.extend([name, ":\n"]);
+                spell_out(field, text);
+            }
+        }
+        _ => {}
     }
 }
 
@@ -271,6 +388,7 @@ pub fn kernel() -> Arc<Process> {
         command: String::new(),
         user: "SYSTEM".to_owned(),
         state: State::Running,
+        is_elevated: false,
         hash: Digest::default(),
     })
 }

@@ -28,10 +28,18 @@ const SURNAMES: &str = "abara alvarez bauer bianchi chen costa dubois eriksen fa
     gupta haddad hansen ibrahim ito jansen joshi kaya kim kowalski larsen lopez mbeki meyer moreau \
     nagy nguyen novak okafor olsen patel petrov quinn rahman rossi santos sato silva tanaka torres \
     usman varga vogel walsh weber xu yilmaz young zhang ziegler dang popa";
-/// The length of both lists. It is prime, so any stride visits every entry.
-const POOL: u64 = 53;
-/// Numbers below this are for scenarios and the site; the background draws from the rest.
-const RESERVED: u64 = 20;
+const ENDINGS: [&str; 13] = [
+    "", "sync", "hub", "net", "tool", "box", "link", "desk", "base", "kit", "view", "core", "data",
+];
+/// The length of both lists.
+const LIST: u64 = 53;
+/// How many values of a kind are sure to differ.
+const POOL: u64 = 683;
+/// Where the numbers of the background begin, those of work on other hosts, and those of starred values. The site and the parts
+/// of episodes have those below.
+const BACKGROUND: u64 = 350;
+const ELSEWHERE: u64 = 420;
+const STARRED: u64 = 580;
 const DOCUMENTATION_NETS: [&str; 3] = ["192.0.2", "198.51.100", "203.0.113"];
 const MAX_DEPTH: usize = 16;
 const MAX_USES: u32 = 100_000;
@@ -53,24 +61,51 @@ pub fn permute(seed: u64, index: u64, prime: u64) -> u64 {
 /// The `index`-th value of a kind. Different indices below `POOL` give different values.
 fn draw(seed: u64, kind: &str, index: u64) -> Option<String> {
     let seed = kind.bytes().fold(seed, |seed, byte| mix(seed, byte.into()));
-    let dice = mix(seed, index + 2);
+    let dice = mix(seed, index.wrapping_add(2));
     let entry = |list: &'static str, at: u64| list.split(' ').nth(at as usize).unwrap_or_default();
-    let unique = |list| entry(list, permute(seed, index, POOL));
-    let octet = 3 + permute(seed, index, 251);
+    // Each prime lies just below the number of values that the kind has.
+    let pair = |prime: u64, base: u64| {
+        let place = permute(seed, index, prime);
+        (place / base, place % base)
+    };
+    let address = |prime| {
+        let (net, host) = pair(prime, 251);
+        (net, host + 3)
+    };
     Some(match kind {
-        "ip" => format!("{}.{octet}", DOCUMENTATION_NETS[dice as usize % 3]),
-        "lan" => format!("10.{}.{}.{octet}", seed % 200 + 10, dice % 8),
+        "ip" => {
+            let (net, host) = address(751);
+            format!("{}.{host}", DOCUMENTATION_NETS[net as usize])
+        }
+        "lan" => {
+            let (net, host) = address(2003);
+            format!("10.{}.{net}.{host}", seed % 200 + 10)
+        }
+        "pool" => {
+            let (net, host) = address(751);
+            format!("172.20.{net}.{host}")
+        }
         "domain" => {
             let top = ["com", "net", "org"][(dice >> 32) as usize % 3];
-            let (first, second) = (unique(WORDS), entry(WORDS, dice % POOL));
-            format!("{first}{second}.example.{top}")
+            let (first, second) = pair(2803, LIST);
+            format!(
+                "{}{}.example.{top}",
+                entry(WORDS, first),
+                entry(WORDS, second)
+            )
         }
-        "user" => format!(
-            "{}{}",
-            char::from(b'a' + (dice % 26) as u8),
-            unique(SURNAMES)
-        ),
-        "word" => unique(WORDS).to_owned(),
+        "user" => {
+            let (initial, surname) = pair(1373, LIST);
+            format!(
+                "{}{}",
+                char::from(b'a' + initial as u8),
+                entry(SURNAMES, surname)
+            )
+        }
+        "word" => {
+            let (ending, word) = pair(POOL, LIST);
+            format!("{}{}", entry(WORDS, word), ENDINGS[ending as usize])
+        }
         "number" => (1000 + permute(seed, index, 8999)).to_string(),
         "hex" => format!("{dice:016x}"),
         _ => return None,
@@ -84,6 +119,8 @@ pub struct Scope<'a> {
     layers: Vec<&'a Values>,
     /// Moves the numbers 1 to 9, so that each background activity has values of its own.
     shift: u64,
+    /// Sets its `hex` values apart from those of other activities with the same shift.
+    salt: u64,
     /// The source of starred values, which differ at each use.
     fresh: Cell<u64>,
     /// Bounds the work of values that multiply each other.
@@ -96,6 +133,7 @@ impl<'a> Scope<'a> {
             seed,
             layers,
             shift: 0,
+            salt: 0,
             fresh: Cell::new(seed),
             uses: Cell::new(0),
         }
@@ -103,7 +141,25 @@ impl<'a> Scope<'a> {
 
     pub fn for_background(&self, dice: u64) -> Self {
         Self {
-            shift: RESERVED + dice % (POOL - RESERVED - 10),
+            shift: BACKGROUND + dice % (ELSEWHERE - BACKGROUND - 10),
+            salt: dice,
+            ..Self::new(self.seed, self.layers.clone())
+        }
+    }
+
+    /// The scope of work on another host. Its first three values of each kind are its own.
+    pub fn for_elsewhere(&self, number: u64) -> Self {
+        Self {
+            shift: ELSEWHERE + 3 * number,
+            ..self.for_background(mix(self.seed, number))
+        }
+    }
+
+    /// The scope of a part of an episode, whose drawn values no other part or activity has.
+    pub fn for_part(&self, number: u64) -> Self {
+        Self {
+            // The numbers from 10 to 19 are the site's.
+            shift: if number == 0 { 0 } else { 10 * (number + 1) },
             ..Self::new(self.seed, self.layers.clone())
         }
     }
@@ -193,12 +249,13 @@ impl<'a> Scope<'a> {
                 let dice = mix(self.fresh.get(), 0);
                 self.fresh.set(dice);
                 Some(match kind {
-                    "hex" | "number" => RESERVED + (dice >> 8),
-                    _ => RESERVED + dice % (POOL - RESERVED),
+                    "hex" | "number" => STARRED + (dice >> 8),
+                    _ => STARRED + dice % (POOL - STARRED),
                 })
             }
+            (_, Ok(number @ 1..=9)) if kind == "hex" => Some((number + self.shift) ^ self.salt),
             (_, Ok(number @ 1..=9)) => Some(number + self.shift),
-            (_, Ok(number @ 10..RESERVED)) => Some(number),
+            (_, Ok(number @ 10..20)) => Some(number),
             _ => None,
         };
         match index.and_then(|index| draw(self.seed, kind, index)) {
@@ -212,13 +269,19 @@ fn apply(filter: &str, value: &str) -> Result<String> {
     Ok(match filter {
         "name" => file_name(value).to_owned(),
         "upper" => value.to_uppercase(),
+        "short" => value.chars().take(8).collect(),
+        // The third letter is doubled.
+        "lookalike" => value.chars().take(3).chain(value.chars().skip(2)).collect(),
+        "sha256" => suite::Digest::of(crate::forge::action::program(value)).to_string(),
         "hex" => hex::encode(value),
         "base64" => STANDARD.encode(value),
         "utf16base64" => {
             let wide: Vec<u8> = value.encode_utf16().flat_map(u16::to_le_bytes).collect();
             STANDARD.encode(wide)
         }
-        _ => bail!("the filter `{filter}` is none of name, upper, hex, base64 and utf16base64"),
+        _ => bail!(
+            "the filter `{filter}` is none of name, upper, short, lookalike, sha256, hex, base64 and utf16base64"
+        ),
     })
 }
 
@@ -231,13 +294,15 @@ mod tests {
     #[test]
     fn two_numbers_never_draw_one_value() {
         for seed in 0..50 {
-            for kind in ["ip", "lan", "domain", "user", "word", "number", "hex"] {
+            for kind in [
+                "ip", "lan", "pool", "domain", "user", "word", "number", "hex",
+            ] {
                 let drawn: HashSet<_> = (0..POOL).map(|index| draw(seed, kind, index)).collect();
                 assert_eq!(drawn.len() as u64, POOL, "{kind}");
             }
         }
         for list in [WORDS, SURNAMES] {
-            assert_eq!(list.split(' ').count() as u64, POOL);
+            assert_eq!(list.split(' ').count() as u64, LIST);
         }
     }
 

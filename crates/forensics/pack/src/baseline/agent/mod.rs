@@ -20,8 +20,8 @@ use scan::Scan;
 static LISTINGS: Cache<Digest, Vec<(String, String)>> = Cache::new(16);
 static RULEBOOKS: Cache<(Digest, Vec<String>), Rulebook> = Cache::new(64);
 
-/// One run, as a stream-json trace. It takes no prompt, since rules cannot read one.
-pub fn investigate(artifacts: &Artifacts, evidence: Option<&Path>) -> Result<String> {
+/// One run, as a stream-json trace. Of the prompt it reads only the times of the alerts.
+pub fn investigate(artifacts: &Artifacts, prompt: &str, evidence: Option<&Path>) -> Result<String> {
     let logs = evidence.map(Logs::open).transpose()?.unwrap_or_default();
     let listing = LISTINGS
         .get(&artifacts.digest())
@@ -40,7 +40,7 @@ pub fn investigate(artifacts: &Artifacts, evidence: Option<&Path>) -> Result<Str
     let book = RULEBOOKS
         .get(&key)
         .unwrap_or_else(|| RULEBOOKS.insert(key, Rulebook::loaded(artifacts, &skills), 1));
-    let scan = Scan::of(&book, &logs);
+    let scan = Scan::of(&book, &logs, prompt);
 
     let mut trace = Writer::new(&Init {
         model: "baseline".to_owned(),

@@ -38,6 +38,10 @@ impl Claim {
         peers: &[&Sighting],
     ) -> Option<Self> {
         let own = &study.cases[seed.case];
+        // That a word stands only in innocent cases is no reason to clear the next host that has it.
+        if own.verdict == Some(Verdict::NonMalice) || !prior::is_behaviour(sign.kind, &sign.terms) {
+            return None;
+        }
         let covered: Vec<_> = cases_of(&sign.matched)
             .into_iter()
             .map(|case| &study.cases[case])
@@ -69,22 +73,6 @@ impl Claim {
             iocs: BTreeMap::new(),
             gain: 0.0,
         };
-        if own.verdict == Some(Verdict::NonMalice) {
-            // A benign rule cannot undo an accusation; that takes an exclusion.
-            let is_accused = own.has_fault("false_accusation");
-            let is_routine_kind = prior::is_everyday(sign.kind) && support > 2;
-            claim.verdict = Verdict::NonMalice;
-            claim.gain = if is_unopposed
-                && !is_accused
-                && support > 1
-                && (!sign.terms.is_empty() || is_routine_kind)
-            {
-                mended
-            } else {
-                0.0
-            };
-            return (claim.gain > 0.0).then_some(claim);
-        }
         if 3 * support < 2 * covered.len() {
             return None;
         }
@@ -247,8 +235,7 @@ impl Claim {
             .map(|technique| technique.name.as_str());
         let about = match self.verdict {
             Verdict::Malice => name.unwrap_or("Hostile").to_owned(),
-            Verdict::NonMalice => "Routine".to_owned(),
-            Verdict::Inconclusive => format!("Possible {}", name.unwrap_or("lead")),
+            _ => format!("Possible {}", name.unwrap_or("lead")),
         };
         let mut draft = Draft {
             title: format!(

@@ -32,6 +32,13 @@ const EVERYDAY_WORDS: &str = "\
     the and for from with not this that true false null none name value string object command path file data new set out \
     commandinvocation parameterbinding out-default out-string inputobject prompt function param write-host write-output";
 
+/// The formats whose records are acts although no field names their kind.
+const LOGS_OF_ACTS: &str = "access_log auth_log";
+
+/// Fields that say who or what happened to be involved, and not what it did.
+const INCIDENTAL_FIELDS: &str =
+    "Company Product Description IntegrityLevel CurrentDirectory ParentCommandLine TargetFilename";
+
 const LAUNCHERS: &str = "svchost.exe services.exe smss.exe wininit.exe winlogon.exe searchindexer.exe userinit.exe msedge.exe chrome.exe";
 
 const BUILTIN_IDENTITIES: &str = "system authority local network service services builtin users user domain group admin anonymous logon window manager desktop remote";
@@ -154,4 +161,19 @@ pub(super) fn stems(technique: &str) -> Vec<String> {
             .collect()
     };
     words.map(singular).collect()
+}
+
+/// Whether a sign tests what was done. A file's name or text, and a word in a record of no known
+/// kind, describe only the cases at hand.
+pub(super) fn is_behaviour(kind: &Kind, terms: &[Condition]) -> bool {
+    let is_of_acts = match kind {
+        Kind::Process => true,
+        Kind::Other(anchors) => anchors
+            .iter()
+            .any(|anchor| anchor.field != "format" || listed(LOGS_OF_ACTS, &anchor.text)),
+    };
+    let names_the_act = |term: &Condition| {
+        !listed(EVERYDAY_WORDS, bare(term)) && !listed(INCIDENTAL_FIELDS, &term.field)
+    };
+    is_of_acts && (terms.is_empty() || terms.iter().any(names_the_act))
 }

@@ -4,7 +4,9 @@ mod disk;
 mod linux;
 mod memory;
 mod pcap;
+mod powershell;
 mod security;
+mod site;
 mod sysmon;
 mod timeline;
 
@@ -35,6 +37,11 @@ pub enum Source {
     Timeline,
     Memory,
     Files,
+    Powershell,
+    Fleet,
+    Vpn,
+    Helpdesk,
+    Mail,
 }
 
 impl fmt::Display for Source {
@@ -44,10 +51,14 @@ impl fmt::Display for Source {
 }
 
 impl Source {
+    /// Those that the site keeps, and no host.
+    pub const SITE_LOGS: [Self; 4] = [Self::Fleet, Self::Vpn, Self::Helpdesk, Self::Mail];
+
     /// The skill of Protocol SIFT that reads it.
     pub fn skill(self) -> &'static str {
         match self {
-            Self::Security | Self::Sysmon => "windows-artifacts",
+            Self::Security | Self::Sysmon | Self::Powershell => "windows-artifacts",
+            Self::Fleet | Self::Vpn | Self::Helpdesk | Self::Mail => "plaso-timeline",
             Self::Auth | Self::Web | Self::Pcap | Self::Timeline => "plaso-timeline",
             Self::Disk => "sleuthkit",
             Self::Memory => "memory-analysis",
@@ -67,6 +78,11 @@ impl Source {
             Self::Timeline => "the timeline",
             Self::Memory => "the memory listings",
             Self::Files => "the collected files",
+            Self::Powershell => "the PowerShell log",
+            Self::Fleet => "the management server's log",
+            Self::Vpn => "the VPN log",
+            Self::Helpdesk => "the help desk's log",
+            Self::Mail => "the mail log",
         }
     }
 
@@ -79,6 +95,13 @@ impl Source {
             Self::Pcap => ("capture.pcap", pcap::capture(story)?),
             Self::Disk => ("disk.img", disk::image(story)?),
             Self::Timeline => ("timeline.csv", timeline::csv(story)?),
+            Self::Powershell => ("PowerShell.jsonl", powershell::log(story)),
+            Self::Fleet | Self::Vpn | Self::Helpdesk | Self::Mail => {
+                return Ok(Files::from([(
+                    format!("site/{self}.jsonl"),
+                    site::log(story, self),
+                )]));
+            }
             Self::Memory => return memory::listings(story),
             Self::Files => return Ok(collected_files(story)),
         };

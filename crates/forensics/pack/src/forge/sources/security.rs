@@ -7,8 +7,9 @@ use crate::forge::action::{Action, Failure, Logon, Method};
 use crate::forge::story::{Moment, Story};
 
 pub fn log(story: &Story) -> Vec<u8> {
-    let events = story
-        .moments
+    let is_clearing = |moment: &Moment| matches!(moment.action, Action::Clear(_));
+    let kept = story.moments.iter().rposition(is_clearing).unwrap_or(0);
+    let events = story.moments[kept..]
         .iter()
         .filter_map(|moment| event(story, moment));
     event_log(
@@ -63,6 +64,10 @@ fn event(story: &Story, moment: &Moment) -> Option<Event> {
                 }),
             )
         }
+        Action::Clear(clear) => (
+            1102,
+            json!({"SubjectUserName": clear.user, "SubjectDomainName": account_domain(story, &clear.user)}),
+        ),
         Action::Audit(audit) => (audit.id, Value::Object(audit.fields.clone())),
         _ => return None,
     };

@@ -58,7 +58,7 @@ fn events(story: &Story, moment: &Moment) -> Vec<Event> {
             let data = json!({
                 "CommandLine": subject.command,
                 "Company": run.company.as_deref().unwrap_or(company),
-                "IntegrityLevel": if subject.user == "SYSTEM" { "System" } else { "Medium" },
+                "IntegrityLevel": if subject.user == "SYSTEM" { "System" } else if subject.is_elevated { "High" } else { "Medium" },
                 "Hashes": format!("SHA256={}", subject.hash.to_string().to_uppercase()),
                 "ParentProcessId": actor.pid,
                 "ParentImage": actor.image,
