@@ -37,10 +37,10 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for cases in (10, 1000, 10_000):
+        for cases in (10, 1000):
             measure(folder, f"forge --out {cases} --cases {cases}", f"{cases:,} cases")
         forged = folder / "1000"
-        events = "".join(log.read_text() for log in sorted(forged.glob("dataset/evidence/*/Sysmon.jsonl")))
+        events = "".join(log.read_text() for log in sorted(forged.glob("dataset/evidence/*/*/Sysmon.jsonl")))
         block = events[: events.index("\n", 10_000_000) + 1]
         for megabytes in LOG_MEGABYTES:
             with tempfile.TemporaryDirectory() as scratch:

@@ -29,7 +29,7 @@ pub struct Args {
     /// How much there is to mislead the agent
     #[arg(long, default_value = "mixed", value_parser = choice::<Difficulty>(&["easy", "medium", "hard", "mixed"]))]
     difficulty: Difficulty,
-    /// The mean number of background activities in a case
+    /// The mean number of background activities in an easy case
     #[arg(long, value_name = "N", default_value_t = Settings::default().size, value_parser = clap::value_parser!(u32).range(1..=i64::from(LARGEST_SIZE)))]
     size: u32,
     /// A folder of your own scenarios, used beside the shipped ones

@@ -142,6 +142,11 @@ impl Gatherer<'_> {
                 None => places.push((path, skill)),
             }
         }
+        // No agent looks there by itself, so the folder goes along only if CLAUDE.md points to it.
+        let memory = fs_err::read(self.layout.locate(Artifacts::GLOBAL)).unwrap_or_default();
+        if text::decode(&memory).contains("`playbooks/`") {
+            places.push(("playbooks".to_owned(), root.join("playbooks")));
+        }
         if root.join("settings.json").is_file() {
             self.leave_out(
                 "settings.json",

@@ -3,6 +3,7 @@
 //! ```text
 //! # evtx, seen 2 time(s), of a kind that 31 train case(s) hold; missed: Image=path
 //! # rare words, and how many train cases hold each: certutil 2, urlcache 1
+//! # mark of T1105, in 4 train case(s) with it and 0 innocent: CommandLine=-urlcache
 //! EventID: 1
 //! Image: <path>
 //! ```
@@ -17,6 +18,34 @@ use crate::baseline::source;
 
 const RARE: &str = "# rare words, and how many train cases hold each: ";
 
+const MARK: &str = "# mark of ";
+
+/// A test of an event that goes with a technique, far more often than chance would have it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Mark {
+    pub technique: String,
+    /// How many train cases pass the test and have the technique.
+    pub cases: usize,
+    /// How many pass it and are not known to be hostile.
+    pub innocent: usize,
+    /// `FIELD=TEXT`, or `kind` for the kind of event alone.
+    pub test: String,
+}
+
+impl Mark {
+    fn parse(line: &str) -> Option<Self> {
+        let (technique, rest) = line.strip_prefix(MARK)?.split_once(", in ")?;
+        let (cases, rest) = rest.split_once(" train case(s) with it and ")?;
+        let (innocent, test) = rest.split_once(" innocent: ")?;
+        Some(Self {
+            technique: technique.to_owned(),
+            cases: cases.parse().ok()?,
+            innocent: innocent.parse().ok()?,
+            test: test.to_owned(),
+        })
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Excerpt {
     pub format: Format,
@@ -29,6 +58,7 @@ pub struct Excerpt {
     pub missed: Vec<(String, IocType)>,
     /// Its words that few train cases hold, each with the number that do.
     pub rare: Vec<(String, usize)>,
+    pub marks: Vec<Mark>,
 }
 
 impl Excerpt {
@@ -50,6 +80,7 @@ impl Excerpt {
                 .collect(),
             missed: Vec::new(),
             rare: Vec::new(),
+            marks: Vec::new(),
         }
     }
 
@@ -71,7 +102,9 @@ impl Excerpt {
             let (word, cases) = text.split_once(' ')?;
             Some((word.to_owned(), cases.parse().ok()?))
         };
+        let marks = std::iter::from_fn(|| lines.next_if(|line| line.starts_with(MARK)));
         Some(Self {
+            marks: marks.filter_map(Mark::parse).collect(),
             rare: rare.split(", ").filter_map(counted).collect(),
             format: serde_json::from_value(format.into()).ok()?,
             spread: spread.split(' ').next()?.parse().ok()?,
@@ -154,6 +187,18 @@ impl fmt::Display for Excerpt {
                 .map(|(word, cases)| format!("{word} {cases}"))
                 .collect();
             write!(formatter, "\n{RARE}{}", words.join(", "))?;
+        }
+        for Mark {
+            technique,
+            cases,
+            innocent,
+            test,
+        } in &self.marks
+        {
+            write!(
+                formatter,
+                "\n{MARK}{technique}, in {cases} train case(s) with it and {innocent} innocent: {test}"
+            )?;
         }
         self.fields
             .iter()

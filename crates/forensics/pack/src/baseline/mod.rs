@@ -15,7 +15,7 @@ mod terms;
 
 pub use agent::investigate;
 pub use cache::Cache;
-pub use excerpt::Excerpt;
+pub use excerpt::{Excerpt, Mark};
 pub use forms::Baseline;
 pub use miner::rewrite;
 pub use rulebook::{Meaning, problems, sigma_texts};

@@ -33,6 +33,17 @@ pub(crate) enum Kind {
     Other(Vec<Condition>),
 }
 
+impl Kind {
+    pub(crate) fn is_command(&self) -> bool {
+        match self {
+            Self::Process => true,
+            Self::Other(conditions) => conditions
+                .iter()
+                .any(|condition| condition.text.contains("PowerShell")),
+        }
+    }
+}
+
 /// The fields that name a kind, where an event has them.
 const KIND_FIELDS: [&str; 7] = [
     "Channel",
@@ -127,6 +138,21 @@ impl Excerpt {
         ([kind].into_iter().chain(numbers).collect(), words.collect())
     }
 
+    /// The same numbers, each with the name that a [`super::Mark`] gives its test.
+    pub fn tests(&self) -> Vec<(u64, String)> {
+        let kind = self.kind_feature();
+        let terms = self
+            .terms()
+            .into_iter()
+            .map(|term| (number((kind, &term)), test_name(Some(&term))));
+        [(kind, test_name(None))].into_iter().chain(terms).collect()
+    }
+
+    /// Whether the event records a command.
+    pub fn is_command(&self) -> bool {
+        self.kind().is_command()
+    }
+
     /// Every word of every field, names included.
     pub fn vocabulary(&self) -> impl Iterator<Item = String> {
         self.fields
@@ -134,6 +160,12 @@ impl Excerpt {
             .flat_map(|(_, value)| atoms(value))
             .map(str::to_lowercase)
     }
+}
+
+pub(crate) fn test_name(term: Option<&Condition>) -> String {
+    term.map_or("kind".to_owned(), |term| {
+        format!("{}={}", term.field, term.text)
+    })
 }
 
 fn number(value: impl Hash) -> u64 {

@@ -52,7 +52,7 @@ fn shipped() -> BTreeMap<String, ArtifactFile> {
     let place = |(path, bytes): (&Path, &[u8])| {
         let name = match path.to_str()? {
             "global/CLAUDE.md" => Artifacts::GLOBAL,
-            name if name.starts_with("skills/") => name,
+            name if name.starts_with("skills/") || name.starts_with("playbooks/") => name,
             _ => return None,
         };
         Some((

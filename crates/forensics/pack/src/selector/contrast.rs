@@ -22,6 +22,7 @@ pub(crate) struct Exhibit {
     pub sample: Arc<Sample>,
     /// The key's indicators that the run did not claim.
     pub missed: Vec<Ioc>,
+    pub missed_techniques: Vec<String>,
     /// It has the failure that is to be mended.
     pub is_blamed: bool,
     /// The artifact under edit was at work in its run. The others only count towards what is rare.
@@ -31,6 +32,24 @@ pub(crate) struct Exhibit {
 impl Exhibit {
     fn verdict(&self) -> Option<Verdict> {
         self.key.verdict
+    }
+
+    /// The first of each list of alternatives.
+    pub fn techniques(&self) -> impl Iterator<Item = &str> {
+        let lists = self.key.techniques.iter().flatten();
+        lists.filter_map(|ids| Some(ids.as_slice().first()?.as_str()))
+    }
+
+    /// How strongly the event marks a technique that the run missed. A mark that accuses counts most.
+    fn lesson(&self, entry: &Entry, census: &Census) -> f64 {
+        let marks = entry
+            .features
+            .iter()
+            .filter_map(|feature| census.marks.get(feature));
+        let missed = marks.filter(|mark| self.missed_techniques.contains(&mark.technique));
+        missed
+            .map(|mark| if mark.innocent == 0 { 3.0 } else { 1.0 })
+            .fold(0.0, f64::max)
     }
 
     /// From 0 to 1: how far the two keys ask for the same answer.
@@ -141,6 +160,13 @@ fn leads(
             .filter_map(|word| census.rare.get(word.as_str()))
             .map(shared)
             .fold(0.0, f64::max)
+            + lead
+                .sample
+                .entries
+                .iter()
+                .filter(|entry| is_relevant(entry))
+                .map(|entry| 3.0 * lead.lesson(entry, census))
+                .fold(0.0, f64::max)
     };
     let mut leads: Vec<_> = (0..exhibits.len())
         .filter(|&place| exhibits[place].is_blamed)
@@ -285,7 +311,8 @@ fn telling(worth: &Worth, entry: &Entry, exhibit: &Exhibit, census: &Census) -> 
         .count();
     // Among common words, a feature that marks a few cases does so by chance.
     let mark = (best + 0.02 * worth.of(entry)) * if rare_words > 0 { 1.0 } else { 0.4 };
-    mark + 0.08 * rare_words as f64
+    mark + exhibit.lesson(entry, census)
+        + 0.08 * rare_words as f64
         + if holds_missed { 0.3 } else { 0.0 }
         + 0.01 / entry.count() as f64
 }

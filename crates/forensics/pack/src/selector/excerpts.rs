@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::baseline::{Cache, Excerpt};
+use crate::baseline::{Cache, Excerpt, Mark};
 use anyhow::Result;
 use evidence::indicators::Ioc;
 use evidence::{Event, Format, Needles};
@@ -17,7 +17,10 @@ const MAX_FILES: usize = 200;
 const MAX_READ: usize = 100_000;
 /// Distinct events that are counted, and that are kept.
 const MAX_COUNTED: usize = 4_000;
-const MAX_KEPT: usize = 400;
+const MAX_KEPT: usize = 500;
+/// How many commands are kept for each event of another kind.
+const COMMANDS_A_TURN: usize = 4;
+const MOST_MARKS: usize = 6;
 const MAX_WORDS: usize = 400_000;
 
 /// A value is cut twice. What is kept is much longer than what is shown, and the masking comes
@@ -35,6 +38,8 @@ pub(crate) struct Census<'a> {
     pub rare: HashMap<&'a str, Vec<usize>>,
     /// How many cases hold each kind of event.
     kinds: HashMap<u64, usize>,
+    /// The features that go with a technique.
+    pub marks: HashMap<u64, Mark>,
 }
 
 impl<'a> Census<'a> {
@@ -108,6 +113,17 @@ impl Entry {
             .intersection(&in_sight)
             .filter_map(counted)
             .collect();
+        let marked = |(feature, test)| {
+            Some(Mark {
+                test,
+                ..census.marks.get(&feature)?.clone()
+            })
+        };
+        excerpt.marks = excerpt.tests().into_iter().filter_map(marked).collect();
+        excerpt
+            .marks
+            .sort_by_key(|mark| (mark.innocent > 0, std::cmp::Reverse(mark.cases)));
+        excerpt.marks.truncate(MOST_MARKS);
         excerpt.to_string()
     }
 }
@@ -234,7 +250,17 @@ fn rarest_first(mut entries: Vec<Entry>) -> Vec<Entry> {
     };
     let mut ranked: Vec<_> = entries
         .into_iter()
-        .map(|entry| (next_turn(&entry), entry))
+        .map(|entry| {
+            (
+                next_turn(&entry)
+                    / if entry.excerpt.is_command() {
+                        COMMANDS_A_TURN
+                    } else {
+                        1
+                    },
+                entry,
+            )
+        })
         .collect();
     ranked.sort_by_key(|(turn, entry)| (entry.holds.is_empty(), *turn));
     ranked.into_iter().map(|(_, entry)| entry).collect()

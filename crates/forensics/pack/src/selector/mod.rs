@@ -2,6 +2,7 @@
 
 mod contrast;
 mod excerpts;
+mod marks;
 
 use anyhow::Result;
 use evidence::indicators::Ioc;
@@ -44,7 +45,8 @@ impl Selector for ByEvidence {
             .par_iter()
             .map(exhibit)
             .collect::<Result<_>>()?;
-        let census = Census::of(exhibits.iter().map(|exhibit| &*exhibit.sample));
+        let mut census = Census::of(exhibits.iter().map(|exhibit| &*exhibit.sample));
+        census.marks = marks::of(&exhibits);
         let mut chosen =
             contrast::choose(&exhibits, &census, selection.description, selection.skipped);
         for &place in selection.passing {
@@ -103,6 +105,11 @@ fn exhibit(
             .any(|it| it.expected.as_ref() == Some(&ioc.value))
     };
     let missed = iocs.iter().filter(is_missed).cloned().collect();
+    let unnamed = run
+        .failures
+        .iter()
+        .filter(|it| it.kind == "missed_technique");
+    let missed_techniques = unnamed.filter_map(|it| it.subject.clone()).collect();
     let sample = case
         .evidence
         .as_ref()
@@ -111,6 +118,7 @@ fn exhibit(
         key,
         sample: sample.transpose()?.unwrap_or_default(),
         missed,
+        missed_techniques,
         is_blamed,
         is_reached,
     })

@@ -9,10 +9,12 @@ fn silence_is_inconclusive_and_an_accusation_outweighs_a_benign_rule() {
         &rule("Good", "good.exe", "verdict: NON_MALICE"),
         &rule("Odd", "odd.exe", "verdict: INCONCLUSIVE"),
     ]);
-    let expectations: [(&[&str], &str); 5] = [
+    let expectations: [(&[&str], &str); 7] = [
         (&["other.exe"], "INCONCLUSIVE"),
         (&["odd.exe"], "INCONCLUSIVE"),
-        (&["odd.exe", "good.exe"], "NON_MALICE"),
+        (&["good.exe"], "NON_MALICE"),
+        (&["odd.exe", "good.exe"], "INCONCLUSIVE"),
+        (&["other.exe", "good.exe"], "INCONCLUSIVE"),
         (&["bad.exe"], "MALICE"),
         (&["good.exe", "bad.exe"], "MALICE"),
     ];
@@ -114,13 +116,13 @@ fn evidence_that_changes_is_read_again() {
         )
         .unwrap();
         assert!(
-            pack::baseline::investigate(&artifacts, Some(folder.path()))
+            pack::baseline::investigate(&artifacts, "", Some(folder.path()))
                 .unwrap()
                 .contains(expected)
         );
     }
     assert!(
-        pack::baseline::investigate(&artifacts, None)
+        pack::baseline::investigate(&artifacts, "", None)
             .unwrap()
             .contains("VERDICT: INCONCLUSIVE")
     );
@@ -142,7 +144,39 @@ fn what_is_too_much_to_keep_parsed_is_still_read_once() {
     std::fs::write(folder.path().join("z.jsonl"), last).unwrap();
     let artifacts = Artifacts::default().with_text(SKILL, &skill(&[&rule("Bad", "bad.exe", "")]));
     for _ in 0..2 {
-        let trace = pack::baseline::investigate(&artifacts, Some(folder.path())).unwrap();
+        let trace = pack::baseline::investigate(&artifacts, "", Some(folder.path())).unwrap();
         assert!(trace.contains("VERDICT: MALICE") && trace.contains("over 321 event(s)"));
+    }
+}
+
+#[test]
+fn a_benign_rule_clears_only_if_it_explains_every_alert_and_no_lead_remains() {
+    let good = rule("Good", "good.exe", "verdict: NON_MALICE");
+    let odd = rule("Odd", "odd.exe", "verdict: INCONCLUSIVE");
+    let artifacts = Artifacts::default().with_text(SKILL, &skill(&[&good, &odd]));
+    for (alerts, later, expected) in [
+        ("At 2031-05-02 10:01 UTC.", "other.exe", "NON_MALICE"),
+        ("At 2031-05-02 10:01 UTC.", "odd.exe", "INCONCLUSIVE"),
+        ("At 2031-05-02 14:00 UTC.", "other.exe", "INCONCLUSIVE"),
+        (
+            "At 2031-05-02T10:01 and 2031-05-02T14:00.",
+            "other.exe",
+            "INCONCLUSIVE",
+        ),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let event = |(hour, image)| {
+            serde_json::json!({"TimeCreated": format!("2031-05-02T{hour}:00:00Z"), "EventID": 1, "Image": image}).to_string()
+        };
+        testkit::write(
+            folder.path(),
+            "log.jsonl",
+            &[(10, "good.exe"), (14, later)].map(event).join("\n"),
+        );
+        let trace = pack::baseline::investigate(&artifacts, alerts, Some(folder.path())).unwrap();
+        assert!(
+            trace.contains(&format!("VERDICT: {expected}")),
+            "{alerts} {later}"
+        );
     }
 }

@@ -31,6 +31,7 @@ fn case(id: &str, verdict: Verdict, command: &str, rare: &[&str]) -> Example {
                 .then(|| ("CommandLine".to_owned(), IocType::Url)),
         ),
         rare: rare.iter().map(|word| ((*word).to_owned(), 2)).collect(),
+        marks: Vec::new(),
     };
     let techniques = Vec::from_iter((verdict == Verdict::Malice).then(|| "T1105".to_owned()));
     Example {
@@ -229,4 +230,50 @@ fn a_description_is_widened_until_the_skill_loads() {
     });
     assert_eq!(edits.len(), 1);
     assert_eq!(run(&edits[0], &[("a.exe", "")]).skills_loaded, ["windows"]);
+}
+
+#[test]
+fn a_word_of_innocent_cases_or_a_documents_name_makes_no_rule() {
+    for (verdict, command, word) in [
+        (Verdict::NonMalice, "certutil bookmark", "bookmark"),
+        (Verdict::Malice, "certutil kelp.pdf", "kelp"),
+    ] {
+        let failure = |id| {
+            failing(
+                case(id, verdict, command, &[word]),
+                &["wrong_verdict", "missed_technique"],
+            )
+        };
+        let request = Request {
+            failures: ["a", "b", "c"].map(failure).into(),
+            ..request()
+        };
+        assert!(
+            edits(request).iter().all(|edit| !edit.contains(word)),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn in_an_incident_of_many_steps_only_a_mark_makes_a_rule() {
+    let mut request = request();
+    for failure in &mut request.failures {
+        failure.example.key["techniques"] = serde_json::json!(["T1135", "T1105", "T1490"]);
+    }
+    assert_eq!(rewrite(&request), None);
+    let plain = request.failures[0].example.evidence[0].clone();
+    for (innocent, expected) in [(0, "MALICE"), (9, "INCONCLUSIVE")] {
+        let mark = format!(
+            "# mark of T1105, in 5 train case(s) with it and {innocent} innocent: CommandLine=-urlcache"
+        );
+        request.failures[0].example.evidence[0] =
+            plain.replace("\nChannel", &format!("\n{mark}\nChannel"));
+        let trace = run(
+            &rewrite(&request).unwrap(),
+            &[(CERTUTIL, "certutil -urlcache a")],
+        );
+        assert_eq!(verdict(&trace), expected);
+        assert!(trace.report.contains("T1105") && !trace.report.contains("T1135"));
+    }
 }

@@ -1,78 +1,137 @@
-//! Nothing but the content of a case tells its verdict, and nothing in it is a real address.
+//! Nothing but the content of a case tells its key, and nothing in it is a real address.
 
-use pack::Verdict;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
-use pack::forge::Settings;
+use pack::{ReportKey, Verdict};
 use regex::bytes::Regex;
-use suite::Case;
+use suite::{Case, Split, Suite};
 
-use crate::{evidence, forged, shipped, small, tree};
+use crate::{evidence, forged, malicious, shipped, small, tree};
 
-type Sample = (String, Verdict);
-
-/// The accuracy on the odd samples of the commonest verdict that the even ones show for each value.
-fn accuracy(samples: &[Sample]) -> f64 {
-    let mut seen = BTreeMap::<_, usize>::new();
-    for (value, verdict) in samples.iter().step_by(2) {
-        *seen.entry((value, *verdict)).or_default() += 1;
-    }
-    let guess = |value| {
-        let verdicts = Verdict::ALL.into_iter().rev();
-        verdicts.max_by_key(|verdict| seen.get(&(value, *verdict)))
-    };
-    let tests: Vec<_> = samples.iter().skip(1).step_by(2).collect();
-    let right = tests
-        .iter()
-        .filter(|(value, verdict)| guess(value) == Some(*verdict));
-    right.count() as f64 / tests.len() as f64
-}
-
-/// What can be seen of a case without reading it.
-fn surface(index: usize, case: &Case) -> [(&'static str, String); 6] {
-    let files = tree(evidence(case));
-    let mut names: Vec<_> = files.keys().map(|name| name.iter().next()).collect();
-    names.dedup();
-    let bytes: usize = files.values().map(Vec::len).sum();
-    let nets = ["192.0.2.", "198.51.100.", "203.0.113."];
-    let has_net = |net: &str| {
-        files
-            .values()
-            .any(|file| memchr::memmem::find(file, net.as_bytes()).is_some())
-    };
+/// What can be seen of a case without reading it: its alerts and its files' names, less all that is
+/// drawn anew for each case.
+fn surface(case: &Case) -> [String; 4] {
+    let alerts = case.prompt.split(" What was collected").next().unwrap();
+    let names =
+        evidence::list(evidence(case)).map(|file| file.unwrap().name.replace(char::is_numeric, ""));
+    let names = BTreeSet::from_iter(names);
+    let tops = BTreeSet::from_iter(names.iter().map(|name| {
+        name.trim_start_matches("WS-/")
+            .trim_start_matches("site/")
+            .split('/')
+            .next()
+    }));
+    let count = alerts.matches("UTC").count().to_string();
     [
-        ("names", format!("{names:?}")),
-        ("number of files", files.len().to_string()),
-        ("size", (bytes / 5000).to_string()),
-        ("order", format!("{} {}", index / 300, index / 2 % 10)),
-        ("address ranges", format!("{:?}", nets.map(has_net))),
-        ("length of the prompt", (case.prompt.len() / 20).to_string()),
+        alerts.replace(char::is_numeric, ""),
+        count,
+        format!("{tops:?}"),
+        format!("{names:?}"),
     ]
 }
 
-#[test]
-fn no_surface_feature_predicts_the_verdict() {
-    let made = forged(Settings {
-        size: 10,
-        ..small(1200, 3)
-    });
-    let mut features = BTreeMap::<_, Vec<Sample>>::new();
-    for (index, case) in made.suite.cases.iter().enumerate() {
-        for (name, value) in surface(index, case) {
-            features
-                .entry(name)
-                .or_default()
-                .push((value, pack::ReportKey::of(&case.key).verdict.unwrap()));
+/// For each combination of features, the guesses of a table that learns from the train cases, beside
+/// the held-out truths. `weight` says how much a train case counts.
+fn guesses<T: Ord + Clone>(
+    cases: &[(&Case, T)],
+    weight: impl Fn(&T) -> f64,
+) -> Vec<Vec<(Option<T>, T)>> {
+    let surfaces = Vec::from_iter(cases.iter().map(|(case, _)| surface(case)));
+    let with_features = |chosen: usize| {
+        let (mut table, mut tests) = (BTreeMap::<_, BTreeMap<&T, f64>>::new(), Vec::new());
+        for ((case, truth), surface) in cases.iter().zip(&surfaces) {
+            let seen = Vec::from_iter(
+                (0..4)
+                    .filter(|place| chosen >> place & 1 == 1)
+                    .map(|place| &surface[place]),
+            );
+            match case.split {
+                Split::Train => {
+                    *table.entry(seen).or_default().entry(truth).or_default() += weight(truth)
+                }
+                Split::Holdout => tests.push((seen, truth.clone())),
+            }
         }
-    }
-    for (name, mut samples) in features {
-        // Always answering MALICE scores 0.40, and 0.53 among the decided cases.
-        let of_all = accuracy(&samples);
-        samples.retain(|(_, verdict)| *verdict != Verdict::Inconclusive);
-        let of_decided = accuracy(&samples);
-        println!("{name}: {of_all:.2} of all, {of_decided:.2} of the decided");
-        assert!(of_all < 0.48 && of_decided < 0.58, "{name}");
+        let best = |votes: &BTreeMap<&T, f64>| {
+            votes
+                .iter()
+                .max_by(|a, b| a.1.total_cmp(b.1))
+                .map(|(&truth, _)| truth.clone())
+        };
+        Vec::from_iter(
+            tests
+                .into_iter()
+                .map(|(seen, truth)| (table.get(&seen).and_then(best), truth)),
+        )
+    };
+    (1..16).map(with_features).collect()
+}
+
+fn share<'a, T: PartialEq + 'a>(pairs: impl Iterator<Item = &'a (Option<T>, T)>) -> f64 {
+    let hits = Vec::from_iter(pairs.map(|(guess, truth)| guess.as_ref() == Some(truth)));
+    hits.iter().filter(|hit| **hit).count() as f64 / hits.len() as f64
+}
+
+/// The best share of technique lists that a table copies, and its best balanced accuracy for a verdict.
+fn shortcuts(suite: &Suite, verdict: Verdict) -> (f64, f64) {
+    let list = |case: &Case| {
+        BTreeSet::from_iter(
+            ReportKey::of(&case.key)
+                .techniques
+                .into_iter()
+                .flatten()
+                .map(|ids| ids.as_slice()[0].clone()),
+        )
+    };
+    let lists = guesses(
+        &Vec::from_iter(malicious(suite).map(|case| (case, list(case)))),
+        |_| 1.0,
+    );
+    let cases = Vec::from_iter(
+        suite
+            .cases
+            .iter()
+            .map(|case| (case, ReportKey::of(&case.key).verdict == Some(verdict))),
+    );
+    let weight =
+        |class: &bool| 1.0 / cases.iter().filter(|(_, other)| other == class).count() as f64;
+    let balanced = |pairs: Vec<(Option<bool>, bool)>| {
+        let pairs = Vec::from_iter(
+            pairs
+                .into_iter()
+                .map(|(guess, truth)| (guess.or(Some(false)), truth)),
+        );
+        [true, false]
+            .map(|class| share(pairs.iter().filter(|pair| pair.1 == class)))
+            .iter()
+            .sum::<f64>()
+            / 2.0
+    };
+    (
+        lists
+            .iter()
+            .map(|pairs| share(pairs.iter()))
+            .fold(0.0, f64::max),
+        guesses(&cases, weight)
+            .into_iter()
+            .map(balanced)
+            .fold(0.0, f64::max),
+    )
+}
+
+#[test]
+fn alerts_and_file_names_together_give_no_key_away() {
+    let larger = forged(small(600, 3));
+    for suite in [&shipped(), &larger.suite] {
+        for verdict in Verdict::ALL {
+            let (copied, told) = shortcuts(suite, verdict);
+            println!(
+                "{} cases: {copied:.2} of technique lists, {told:.2} for {verdict}",
+                suite.cases.len()
+            );
+            assert!(copied <= 0.2 && told < 0.7);
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The forge, judged from outside: by its files, by the real forensic tools, and by the scorer.
 
 mod dataset;
+mod depth;
 mod giveaways;
 mod scenarios;
 mod scores;
@@ -34,6 +35,22 @@ fn small(cases: u32, seed: u64) -> Settings {
         size: 4,
         ..Settings::default()
     }
+}
+
+/// A malicious case of each of these scenarios.
+fn attacks(scenarios: &[&str]) -> Forged {
+    let only = scenarios.iter().map(|&name| name.to_owned()).collect();
+    let made = forged(Settings {
+        only,
+        ..small(4 * scenarios.len() as u32, 1)
+    });
+    for name in scenarios {
+        assert!(
+            malicious(&made.suite).any(|case| scenario(case) == *name),
+            "{name}"
+        );
+    }
+    made
 }
 
 /// The repository's own suite.

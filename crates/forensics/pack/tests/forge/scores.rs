@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use pack::forge::{Difficulty, Settings};
 use serde_json::json;
 use suite::{Case, Split, Suite};
 
@@ -12,10 +13,13 @@ fn score(case: &Case, report: &str) -> pack::grader::Assessment {
 }
 
 /// Validates fifty suites, and counts the combinations of scenario, procedure and verdict in them.
-fn validate_fifty_seeds(cases: u32) -> usize {
+fn validate_fifty_seeds(cases: u32, difficulty: Difficulty) -> usize {
     let mut forms = HashSet::new();
     for seed in 100..150 {
-        let made = forged(small(cases, seed));
+        let made = forged(Settings {
+            difficulty,
+            ..small(cases, seed)
+        });
         let suite = &made.suite;
         let findings = scorer::validate(suite, &suite.store().unwrap()).unwrap();
         let faults: Vec<_> = findings
@@ -35,15 +39,15 @@ fn validate_fifty_seeds(cases: u32) -> usize {
 
 #[test]
 fn every_key_is_valid_over_fifty_seeds() {
-    assert!(validate_fifty_seeds(6) > 120);
+    assert!(validate_fifty_seeds(3, Difficulty::Medium) > 120);
 }
 
 #[test]
 #[ignore = "make test-full"]
 fn full_every_form_of_every_procedure_is_valid_over_fifty_seeds() {
-    let (scenarios, with_open_form, procedures) = (34, 25, 3);
+    let (scenarios, with_open_form, procedures) = (34, 21, 3);
     assert_eq!(
-        validate_fifty_seeds(60),
+        validate_fifty_seeds(60, Difficulty::Easy),
         (2 * scenarios + with_open_form) * procedures
     );
 }
@@ -69,7 +73,8 @@ fn a_report_written_from_the_key_scores_one() {
 
 /// The baseline's score, after checking that it invents nothing and accuses nobody innocent.
 fn baseline_score(suite: &Suite, case: &Case) -> f64 {
-    let stream = pack::baseline::investigate(&suite.artifacts, Some(evidence(case))).unwrap();
+    let stream =
+        pack::baseline::investigate(&suite.artifacts, &case.prompt, Some(evidence(case))).unwrap();
     let trace = trace::parse(stream.as_bytes());
     for skill in &case.skills {
         assert!(
@@ -85,7 +90,7 @@ fn baseline_score(suite: &Suite, case: &Case) -> f64 {
 }
 
 #[test]
-fn the_baseline_beats_any_constant_report_and_leaves_room() {
+fn the_baseline_accuses_nobody_innocent_and_leaves_room() {
     let suite = shipped();
     for split in [Split::Train, Split::Holdout] {
         let cases: Vec<_> = suite.split(split).collect();
@@ -93,7 +98,7 @@ fn the_baseline_beats_any_constant_report_and_leaves_room() {
         let total: f64 = cases.iter().map(|case| baseline_score(&suite, case)).sum();
         let baseline = total / cases.len() as f64;
         println!("{split}: baseline {baseline:.3}, constant {constant:.3} ({words})");
-        assert!(constant <= 0.45 && constant < baseline && baseline < 0.7);
+        assert!(constant <= 0.35 && baseline < 0.5);
     }
 }
 

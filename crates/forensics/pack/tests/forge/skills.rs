@@ -4,7 +4,12 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::{bash, evidence, malicious, scenario, shipped};
+use crate::{attacks, bash, evidence, malicious, scenario, shipped};
+
+/// Where an examiner would have found each source.
+const VARIABLES: &str = "IMAGE=evidence/disk.img ROOT=evidence/files TIMELINE=evidence/timeline.csv \
+    PCAP=evidence/capture.pcap LISTINGS=evidence/memory AUTH_LOG=evidence/auth.log \
+    ACCESS_LOG=evidence/access.log LOGS=evidence/*.jsonl";
 
 /// The shell blocks of an artifact that carry no mark.
 fn blocks(text: &str) -> Vec<&str> {
@@ -29,12 +34,13 @@ fn follow(
     setup: &str,
     chosen: fn(&str) -> bool,
 ) -> String {
-    let suite = shipped();
+    let made = attacks(&Vec::from_iter(sources.iter().map(|(name, _)| *name)));
+    let suite = &made.suite;
     let work = TempDir::new().unwrap();
     fs::create_dir(work.path().join("exports")).unwrap();
     fs::create_dir(work.path().join("evidence")).unwrap();
     for (name, source) in sources {
-        let case = malicious(&suite)
+        let case = malicious(suite)
             .find(|case| scenario(case) == *name)
             .unwrap();
         bash(
@@ -43,9 +49,17 @@ fn follow(
         );
     }
     let text = suite.artifacts.text(artifact).unwrap();
+    let skill = suite
+        .root
+        .join("protocol-sift")
+        .join(artifact)
+        .with_file_name("");
     let mut printed = String::new();
     for block in blocks(&text).into_iter().filter(|block| chosen(block)) {
-        let output = bash(work.path(), &format!("{setup}\n{block}"));
+        let output = bash(
+            work.path(),
+            &format!("SKILL='{}'\n{VARIABLES}\n{setup}\n{block}", skill.display()),
+        );
         assert!(!output.trim().is_empty(), "this prints nothing:\n{block}");
         printed += &output;
     }
@@ -93,7 +107,7 @@ fn plaso_timeline_shows_the_logon_and_the_injection() {
         ("ssh-guessing", "auth.log"),
         ("sudo-abuse", "timeline.csv"),
     ];
-    let setup = "FROM=2025 TO=2028 STREAM=0";
+    let setup = r#"FROM=2025 TO=2028 STREAM=0 JSON_LOG=vpn.jsonl VALUE=lee; echo '{"user": "lee"}' > vpn.jsonl"#;
     let printed = follow("skills/plaso-timeline/SKILL.md", &sources, setup, |block| {
         !needs_plaso(block)
     });
@@ -141,18 +155,15 @@ fn sleuthkit_recovers_the_deleted_script() {
 
 #[test]
 fn yara_hunting_finds_the_implant() {
-    let skill = testkit::repository().join("protocol-sift/skills/yara-hunting");
-    let setup = format!(
-        "SKILL='{}' CASE=c1 ENCODED=aHR0cHM6Ly8=\nFILE=$(grep -rl beacon_sleep evidence/files)",
-        skill.display()
-    );
+    let setup = "CASE=c1 ENCODED=aHR0cHM6Ly8= FIRST_STRING=beacon_sleep SECOND_STRING=cmd_shell
+        FILE=$(grep -rl beacon_sleep evidence/files)";
     let printed = follow(
         "skills/yara-hunting/SKILL.md",
         &[("implant-config", "files")],
-        &setup,
+        setup,
         |_| true,
     );
-    assert!(printed.contains("encoded_url") && printed.contains("case_implant evidence/"));
+    assert!(printed.contains("encoded_url") && printed.contains("case_sample evidence/"));
 }
 
 #[test]
@@ -161,4 +172,35 @@ fn the_baseline_can_read_every_rule() {
         pack::baseline::problems(&shipped().artifacts),
         Vec::<String>::new()
     );
+}
+
+#[test]
+fn every_usual_export_of_an_event_is_flattened_alike() {
+    let payload =
+        serde_json::json!({"EventData": {"Data": [{"@Name": "ServiceName", "#text": "Upd"}]}});
+    let exports = [
+        serde_json::json!({"EventId": 7045, "Channel": "System", "Payload": payload.to_string()}),
+        serde_json::json!({"Event": {"System": {"EventID": {"#text": 7045}, "Channel": "System"}, "EventData": {"ServiceName": "Upd"}}}),
+        serde_json::json!({"Event": {"System": {"EventID": 7045, "Channel": "System"}, "UserData": {"Any": {"ServiceName": "Upd"}}}}),
+        serde_json::json!({"EventID": "7045", "Channel": "System", "ServiceName": "Upd"}),
+    ];
+    let skill = testkit::repository().join("protocol-sift/skills/windows-artifacts");
+    for export in exports {
+        let script =
+            format!("jq -f flat.jq <<< '{export}' | jq -c '[.EventID, .Channel, .ServiceName]'");
+        assert_eq!(bash(&skill, &script), "[7045,\"System\",\"Upd\"]\n");
+    }
+}
+
+#[test]
+fn the_playbooks_go_with_the_instructions_and_no_skill_names_a_forged_file() {
+    let artifacts = shipped().artifacts;
+    assert!(artifacts.text("playbooks/shared/common.md").is_some());
+    for path in artifacts.editable() {
+        let text = artifacts.text(path).unwrap();
+        assert!(
+            !text.contains("evidence/") && !text.contains("Fleet"),
+            "{path}"
+        );
+    }
 }

@@ -9,7 +9,7 @@ use super::claim::Claim;
 use super::prior;
 use super::study::{Case, Sighting, Study, cases_of, passing};
 use crate::baseline::fields::{Role, role};
-use crate::baseline::terms::Kind;
+use crate::baseline::terms::{Kind, test_name};
 
 /// Each of an event's best few terms is also tried with each of its next many.
 const PAIRED_TERMS: (usize, usize) = (5, 36);
@@ -75,15 +75,44 @@ struct Candidate<'a> {
     promise: f64,
 }
 
-/// The rules' YAML, the most promising first.
+/// The YAML of rules for the marks of missed techniques, the most promising first.
+pub(super) fn marked_rules(study: &Study) -> Vec<String> {
+    let mut ranked = Vec::new();
+    for seed in study.failing().flat_map(|case| study.seeds(case)) {
+        let marks = seed.excerpt.marks.iter();
+        for mark in marks.filter(|mark| study.cases[seed.case].misses(&mark.technique)) {
+            let mut tests = study.terms(seed).into_iter().map(Some).chain([None]);
+            let Some(term) = tests.find(|term| test_name(term.as_ref()) == mark.test) else {
+                continue;
+            };
+            let peers = study.peers(seed);
+            let sign = Sign {
+                kind: &seed.kind,
+                matched: term
+                    .as_ref()
+                    .map_or(peers.clone(), |term| passing(&peers, term)),
+                terms: Vec::from_iter(term),
+            };
+            if prior::is_behaviour(sign.kind, &sign.terms) {
+                let claim = Claim::of_mark(study, mark, &sign);
+                // The number of cases decides, and the better word among equals.
+                let promise = claim.gain + sign.terms.first().map_or(1.0, prior::weight);
+                ranked.push((promise, claim.rule(&[&sign])));
+            }
+        }
+    }
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    ranked.into_iter().map(|(_, yaml)| yaml).collect()
+}
+
+/// The YAML of rules that rest on this case and the few that are shown beside it, likewise.
 pub(super) fn rules(study: &Study, case: usize) -> Vec<String> {
+    if !study.cases[case].is_one_act() {
+        return Vec::new();
+    }
     let mut ranked = Vec::new();
     for (place, seed) in study.seeds(case).enumerate() {
-        let peers: Vec<_> = study
-            .sightings
-            .iter()
-            .filter(|other| other.kind == seed.kind)
-            .collect();
+        let peers = study.peers(seed);
         for sign in signs(study, seed, &peers) {
             if let Some(claim) = Claim::of(study, seed, &sign, &peers) {
                 let trust = trust(study, seed, &sign);

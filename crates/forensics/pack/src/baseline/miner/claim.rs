@@ -11,6 +11,7 @@ use evidence::sigma::{Condition, Draft};
 use super::candidate::{Sign, is_echo};
 use super::prior;
 use super::study::{Case, Sighting, Study, cases_of};
+use crate::baseline::Mark;
 use crate::baseline::rulebook::Certainty;
 
 /// What a wrong technique costs, where a right one earns 1.
@@ -111,6 +112,28 @@ impl Claim {
         // Indicators alone, from one case, are that case learnt by heart.
         let is_general = mended > 0.0 || support > 1 || !claim.techniques.is_empty();
         (claim.gain > 0.0 && is_general).then_some(claim)
+    }
+
+    /// A mark accuses if no innocent train case has it, and is otherwise a lead.
+    pub(super) fn of_mark(study: &Study, mark: &Mark, sign: &Sign) -> Self {
+        let accuses =
+            mark.innocent == 0 && !(sign.terms.is_empty() && prior::is_everyday(sign.kind));
+        let mut claim = Self {
+            verdict: if accuses {
+                Verdict::Malice
+            } else {
+                Verdict::Inconclusive
+            },
+            certainty: Certainty::Sure,
+            techniques: vec![mark.technique.clone()],
+            iocs: BTreeMap::new(),
+            gain: mark.cases as f64,
+        };
+        if accuses {
+            claim.name_iocs(study, sign);
+            claim.gain *= 10.0;
+        }
+        claim
     }
 
     /// Whether this claim's sign could stand in the rule of the other.
@@ -258,6 +281,9 @@ impl Claim {
             Certainty::Guess if !self.techniques.is_empty() => {
                 draft.attributes.push(("level", "low".to_owned()))
             }
+            Certainty::Sure if self.verdict != Verdict::Malice => {
+                draft.attributes.push(("level", "high".to_owned()))
+            }
             Certainty::Likely => draft.attributes.push(("level", "medium".to_owned())),
             _ => {}
         }
@@ -291,7 +317,7 @@ fn is_damning(study: &Study, seed: &Sighting, sign: &Sign, peers: &[&Sighting]) 
         .count();
     let is_set_apart = similar >= 2 && 3 * similar >= 2 * covered.len() && innocent_peers >= 2;
     let is_guilty_habit = covered.len() >= SUPPORT_WITHOUT_CONTRAST
-        && prior::is_command(sign.kind)
+        && sign.kind.is_command()
         && sign.terms.iter().all(prior::names_a_command);
     !prior::is_everyday(sign.kind)
         || sign.terms.iter().any(has_rare_word)

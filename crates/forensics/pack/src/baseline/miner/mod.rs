@@ -25,13 +25,19 @@ pub fn rewrite(request: &Request) -> Option<String> {
         Goal::Fix if request.section == "description" => {
             edit::with_wider_description(request, &study)
         }
-        Goal::Fix => study.failing().find_map(|case| {
-            let exclusions = exclusion::exclusions(&study, case, &book);
-            let proposals = exclusions.into_iter().chain(candidate::rules(&study, case));
-            proposals
+        Goal::Fix => {
+            let exclusions = study
+                .failing()
+                .flat_map(|case| exclusion::exclusions(&study, case, &book));
+            let guesses = study
+                .failing()
+                .flat_map(|case| candidate::rules(&study, case));
+            exclusions
+                .chain(candidate::marked_rules(&study))
+                .chain(guesses)
                 .filter(|yaml| edit::is_new(request, yaml))
                 .find_map(|yaml| edit::with_rule(request, &yaml))
-        }),
+        }
     };
     text.filter(|text| text.len() <= request.max_bytes)
 }

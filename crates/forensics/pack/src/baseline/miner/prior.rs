@@ -39,6 +39,8 @@ const LOGS_OF_ACTS: &str = "access_log auth_log";
 const INCIDENTAL_FIELDS: &str =
     "Company Product Description IntegrityLevel CurrentDirectory ParentCommandLine TargetFilename";
 
+const DOCUMENTS: &str = "pdf rtf txt csv docx xlsx zip html";
+
 const LAUNCHERS: &str = "svchost.exe services.exe smss.exe wininit.exe winlogon.exe searchindexer.exe userinit.exe msedge.exe chrome.exe";
 
 const BUILTIN_IDENTITIES: &str = "system authority local network service services builtin users user domain group admin anonymous logon window manager desktop remote";
@@ -71,16 +73,6 @@ pub(super) fn is_everyday(kind: &Kind) -> bool {
         (_, channel) => EVERYDAY_CHANNELS
             .iter()
             .any(|everyday| channel.contains(everyday)),
-    }
-}
-
-/// Whether events of this kind record a command.
-pub(super) fn is_command(kind: &Kind) -> bool {
-    match kind {
-        Kind::Process => true,
-        Kind::Other(conditions) => conditions
-            .iter()
-            .any(|condition| condition.text.contains("PowerShell")),
     }
 }
 
@@ -173,7 +165,10 @@ pub(super) fn is_behaviour(kind: &Kind, terms: &[Condition]) -> bool {
             .any(|anchor| anchor.field != "format" || listed(LOGS_OF_ACTS, &anchor.text)),
     };
     let names_the_act = |term: &Condition| {
-        !listed(EVERYDAY_WORDS, bare(term)) && !listed(INCIDENTAL_FIELDS, &term.field)
+        let is_document = bare(term)
+            .rsplit_once('.')
+            .is_some_and(|(_, ending)| listed(DOCUMENTS, ending));
+        !listed(INCIDENTAL_FIELDS, &term.field) && !is_document
     };
     is_of_acts && (terms.is_empty() || terms.iter().any(names_the_act))
 }

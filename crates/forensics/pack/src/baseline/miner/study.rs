@@ -48,6 +48,11 @@ impl Case<'_> {
             .any(|missed| Catalogue::bundled().satisfies(technique, missed))
     }
 
+    /// Whether its techniques are so few that a telling event can be taken to show them.
+    pub(super) fn is_one_act(&self) -> bool {
+        self.techniques.len() <= 2
+    }
+
     /// Whether the two are probably one sort of incident. Among many cases, some two will share any
     /// one rare word by chance, such as a name in a document.
     pub(super) fn resembles(&self, other: &Self) -> bool {
@@ -56,7 +61,7 @@ impl Case<'_> {
             .techniques()
             .iter()
             .any(|technique| other.accepts(technique));
-        self.verdict == other.verdict && (shared >= 3 || shares_a_technique)
+        self.verdict == other.verdict && other.is_one_act() && (shared >= 3 || shares_a_technique)
     }
 
     pub(super) fn techniques(&self) -> &[String] {
@@ -166,6 +171,15 @@ impl<'a> Study<'a> {
         self.sightings
             .iter()
             .filter(move |sighting| sighting.case == case)
+    }
+
+    /// The events of the same kind, in all the cases.
+    pub(super) fn peers(&self, seed: &Sighting) -> Vec<&Sighting> {
+        Vec::from_iter(
+            self.sightings
+                .iter()
+                .filter(|other| other.kind == seed.kind),
+        )
     }
 
     /// The events of a case from which a rule in this file may be made. A skill's rules run only
