@@ -44,7 +44,8 @@ rules: >-
   Fleet Agent's routine checks and work from the jump host, upkeep reaches a host in four ways, and
   each has a log that keeps true time, as the alerts do. A Fleet job is written and sent from the
   jump host, and may run only as a second administrator approved it. An administrator may connect
-  over the VPN, in their own name and on a device that the help desk enrolled and that they still
+  over the VPN, whose addresses start with 172.20, in their own name and on a device
+  that the help desk enrolled and that they still
   hold. Current staff and the supplier may help through Remote Assist. The supplier may mail a
   support tool. Control of a host that was gained in any other way is hostile, and so is its misuse. Hostile mail that
   nobody runs is an everyday matter, and no incident.

@@ -19,7 +19,8 @@ procedures:
     benign: {text: "JOB=transcode\nSOURCE=/var/www/shop/videos\nAPPROVED=<ticket>"}
 steps:
   - write: {path: <config>, text: <text>}
-  - run: {image: /usr/bin/nohup, args: <folder>/worker --config <config>}
+  - write: {path: <folder>/worker, text: build <hex3>}
+  - run: {image: /usr/bin/nohup, args: <folder>/worker --config <config>, user: <admin>}
 iocs: [{type: domain, value: <domain1>}, {type: path, value: <config>}]
 allowed: [{type: path, value: <folder>/worker}]
 techniques: [T1496]

@@ -18,6 +18,8 @@ procedures:
 steps:
   - run: {image: <wmi>, args: -secured -Embedding, parent: <svchost>}
   - run: {image: <powershell>, args: <switches> <script|utf16base64>, parent: <wmi>, state: exited}
+  - malicious: [{connect: {by: <powershell>, domain: <domain1>, ip: <ip1>}}]
+    benign: [{connect: {by: <fleet>, domain: <manager>, ip: <manager_ip>}}]
 iocs: [{type: url, value: <url>, derived_from: <script|utf16base64>}]
 allowed: [{type: domain, value: <domain1>, derived_from: <script|utf16base64>}]
 techniques: [T1047]

@@ -124,7 +124,10 @@ pub fn deal<'a>(settings: &Settings, scenarios: &'a [Scenario]) -> Result<Vec<Ca
         let plot = if is_single {
             let turn = take_turn(&mut singles);
             let (round, place) = (turn / pile.len(), turn % pile.len());
-            Plot::of(Episode::single(pile[place], split, round + place))
+            // The few easy cases of the two splits then cover more scenarios between them.
+            let is_turned = split == Split::Holdout && !pile[0].is_own;
+            let turned = (place + usize::from(is_turned) * pile.len() / 2) % pile.len();
+            Plot::of(Episode::single(pile[turned], split, round + place))
         } else {
             Composer::new(scenarios, split, seed).plot(verdict, difficulty)?
         };

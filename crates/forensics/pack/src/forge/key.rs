@@ -105,7 +105,7 @@ pub fn of(
                 .extend(part.iocs.iter().chain(&part.allowed).cloned());
             let mentioned = extract(&part.scene.text)
                 .into_iter()
-                .flat_map(|mention| [mention.ioc.url_host(), Some(mention.ioc)]);
+                .flat_map(|mention| [domain_of(&mention.ioc), Some(mention.ioc)]);
             let is_bystander = |ioc: &Ioc| day.bystanders.iter().any(|it| it.value == ioc.value);
             let mentioned = mentioned.flatten().filter(|ioc| !is_bystander(ioc));
             key.allowed
@@ -128,6 +128,13 @@ pub fn of(
     key.iocs = Some(iocs);
     key.techniques = (verdict != Verdict::Inconclusive).then_some(techniques);
     Ok(key)
+}
+
+fn domain_of(ioc: &Ioc) -> Option<Ioc> {
+    match ioc.kind {
+        IocType::Email => Ioc::parse(IocType::Domain, ioc.value.rsplit('@').next()?),
+        _ => ioc.url_host(),
+    }
 }
 
 fn true_techniques(parts: &[Told]) -> Vec<String> {

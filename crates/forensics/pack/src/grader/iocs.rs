@@ -134,6 +134,19 @@ impl<'a> Grader<'a> {
                 matched
             };
         }
+        // That the key also allows a more exact value must not cost the value that it expects.
+        if outcome == ClaimStatus::Allowed {
+            let normal = reading.normal();
+            let is_met = |index: &usize| {
+                let entry = &self.entries[*index];
+                entry.outcome == ClaimStatus::Correct
+                    && normal.fit(&entry.normal) >= Some(Fit::Narrower)
+            };
+            let met = Vec::from_iter((0..self.entries.len()).filter(is_met));
+            if !met.is_empty() {
+                (outcome, entries) = (ClaimStatus::Correct, met);
+            }
+        }
         if !grounding.exists() {
             grounding = self.sources.of_ending(reading);
         }

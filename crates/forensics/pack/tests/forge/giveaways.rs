@@ -120,19 +120,23 @@ fn shortcuts(suite: &Suite, verdict: Verdict) -> (f64, f64) {
     )
 }
 
+fn assert_no_shortcut(suite: &Suite) {
+    for verdict in Verdict::ALL {
+        let (copied, told) = shortcuts(suite, verdict);
+        println!("{copied:.2} of technique lists, {told:.2} for {verdict}");
+        assert!(copied <= 0.2 && told < 0.7);
+    }
+}
+
 #[test]
 fn alerts_and_file_names_together_give_no_key_away() {
-    let larger = forged(small(600, 3));
-    for suite in [&shipped(), &larger.suite] {
-        for verdict in Verdict::ALL {
-            let (copied, told) = shortcuts(suite, verdict);
-            println!(
-                "{} cases: {copied:.2} of technique lists, {told:.2} for {verdict}",
-                suite.cases.len()
-            );
-            assert!(copied <= 0.2 && told < 0.7);
-        }
-    }
+    assert_no_shortcut(&shipped());
+}
+
+#[test]
+#[ignore = "make test-soak"]
+fn soak_nor_do_they_to_a_table_that_learns_from_many_cases() {
+    assert_no_shortcut(&forged(small(900, 3)).suite);
 }
 
 #[test]

@@ -152,3 +152,10 @@ fn an_allowed_technique_earns_and_costs_nothing() {
     assert_eq!(score("T1059.001"), 0.0);
     assert!((score("T1078, T1059.003") - 2.0 / 3.0).abs() < 1e-9);
 }
+
+#[test]
+fn an_allowed_value_that_is_more_exact_meets_the_expected_one() {
+    let url = "http://bad.example/a";
+    let key = json!({"iocs": [{"type": "domain", "value": "bad.example"}], "allowed": [{"type": "url", "value": url}]});
+    Incident::of(key, url).expect([table(&[("url", url)])], |found| found.score == 1.0);
+}
