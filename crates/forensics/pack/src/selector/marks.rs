@@ -14,6 +14,15 @@ const MOST_CHANCE: f64 = 2e-4;
 
 /// By feature. A mark's `test` is left for whoever shows it.
 pub(crate) fn of(exhibits: &[Exhibit]) -> HashMap<u64, Mark> {
+    // Where cases show one act each, a mark would only be what their logs have in common.
+    if 8 * exhibits
+        .iter()
+        .filter(|exhibit| exhibit.techniques().count() > 2)
+        .count()
+        < exhibits.len()
+    {
+        return HashMap::new();
+    }
     let mut passing: HashMap<u64, Vec<&Exhibit>> = HashMap::new();
     let mut having: HashMap<&str, usize> = HashMap::new();
     for exhibit in exhibits {
