@@ -166,7 +166,7 @@ fn search_file(
     Ok((places.collect(), entry.is_partial()))
 }
 
-/// A name such as `conn_203.0.113.7.log` is evidence too, and so is a path in a copied tree.
+/// A name such as `conn_203.0.113.2.log` is evidence too, and so is a path in a copied tree.
 fn search_names(files: &[EvidenceFile], values: &[Ioc], found: &mut Found) {
     let (open, wanted) = found.open(values);
     let (mut listing, mut ends) = (String::new(), Vec::new());
