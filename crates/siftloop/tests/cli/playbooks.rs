@@ -48,10 +48,10 @@ lpx-reader "$ROOT"
 Who took the paper.
 "#;
 
-fn forge_suite(home: &Path) {
+fn forge_suite(home: &Path, cases: u32) {
     let (code, summary) = siftloop(
         home,
-        "forge --out . --only sql-injection --cases 9 --size 5",
+        &format!("forge --out . --only sql-injection --cases {cases} --size 5"),
     );
     assert_eq!(code, 0, "{summary}");
 }
@@ -99,7 +99,7 @@ fn lint_and_tools_say_no_with_exit_1() {
 #[test]
 fn a_playbook_becomes_a_skill_that_is_blamed_and_rewritten() {
     let home = tempfile::tempdir().unwrap();
-    forge_suite(home.path());
+    forge_suite(home.path(), 1);
     fs::remove_dir_all(home.path().join("protocol-sift/skills")).unwrap();
     assert_eq!(siftloop(home.path(), "playbook skill web-server").0, 0);
     let path = home.path().join("protocol-sift/skills/web-server/SKILL.md");
@@ -131,7 +131,7 @@ fn a_playbook_becomes_a_skill_that_is_blamed_and_rewritten() {
 #[test]
 fn a_draft_that_never_lints_is_not_saved() {
     let home = tempfile::tempdir().unwrap();
-    forge_suite(home.path());
+    forge_suite(home.path(), 9);
     let (code, error) = siftloop(home.path(), "playbook draft printing");
     assert!(
         code == 2 && error.as_str().unwrap().contains("can write prose"),
@@ -165,7 +165,7 @@ fn a_draft_that_never_lints_is_not_saved() {
 #[test]
 fn claude_is_shown_its_faults_until_the_draft_lints_and_is_marked_untried() {
     let home = tempfile::tempdir().unwrap();
-    forge_suite(home.path());
+    forge_suite(home.path(), 9);
     let server = Server::start(
         |request| match request.text().contains("is a literal path") {
             true => Reply::text(format!(

@@ -236,7 +236,9 @@ fn shows(output: &str, ioc: &pack::KeyIoc) -> bool {
         .value
         .strip_prefix("C:\\")
         .map(|path| path.replace('\\', "/"));
-    Needles::new(&[ioc.ioc()]).find(output.as_bytes())[0].is_some()
+    // plaso writes a registry value as `[KEY] NAME`.
+    let joined = output.replace("] ", "\\");
+    Needles::new(&[ioc.ioc()]).find(format!("{output}\n{joined}").as_bytes())[0].is_some()
         || within_drive.is_some_and(|path| output.contains(&path))
 }
 

@@ -80,7 +80,7 @@ impl Lab {
         self.json(&format!(
             "forge --out {scenario} --only {scenario} --cases {cases} --size 5"
         ));
-        let ids = (1..=cases).map(|number| format!("case-{number:03}"));
+        let ids = (1..=cases).map(|number| format!("case-{number:04}"));
         let key = |id: &str| {
             serde_json::from_str(&self.read(&format!("{scenario}/dataset/keys/{id}.json"))).unwrap()
         };
