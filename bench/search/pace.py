@@ -11,7 +11,7 @@ from simulator import FIRST_SEED, Simulator
 
 def main() -> None:
     simulator = Simulator(Path(sys.argv[1]))
-    world = {"kind": "five-skills", "seed": FIRST_SEED}
+    world = {"kind": "flaky", "seed": FIRST_SEED}
     print("| Train cases | Median | Longest |\n|---|---|---|")
     for cases in 500, 5000:
         median, longest = simulator.ask("pace", world=world, cases=cases)

@@ -4,7 +4,6 @@ import json
 import statistics
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +21,6 @@ def estimate(values: Sequence[float]) -> str:
     return f"{100 * statistics.mean(values):.1f} ± {100 * error(values):.1f}"
 
 
-@dataclass(frozen=True)
-class Cell:
-    """One row of the table."""
-
-    kind: str
-    cases: int
-    runs: int
-
-
 class Simulator:
     def __init__(self, program: Path) -> None:
         self.process = subprocess.Popen(
@@ -41,16 +31,3 @@ class Simulator:
         assert self.process.stdin and self.process.stdout
         print(json.dumps({question: fields}), file=self.process.stdin, flush=True)
         return json.loads(self.process.stdout.readline())
-
-    def loops(self, cell: Cell, seeds: range, jobs: int = 2) -> list[dict[str, Any]]:
-        """Our own loop, once a seed."""
-        return [
-            self.ask(
-                "loop",
-                world={"kind": cell.kind, "seed": seed},
-                cases=cell.cases,
-                runs=cell.runs,
-                jobs=jobs,
-            )
-            for seed in seeds
-        ]

@@ -12,12 +12,13 @@ from simulator import FIRST_SEED, Simulator, estimate
 
 
 def close_loop(
-    siftloop: Path, simulator: Simulator, kind: str, seed: int
+    siftloop: Path, simulator: Simulator, kind: str, runs: int, seed: int
 ) -> tuple[float, str, int]:
     """The candidate's true gain, the outcome, and the calls that were spent."""
     world = {"kind": kind, "seed": seed}
     with tempfile.TemporaryDirectory() as home:
-        suite = simulator.ask("suite", world=world, cases=60, runs=600, folder=f"{home}/suite")
+        cases = 20 if kind == "one-edit" else 60
+        suite = simulator.ask("suite", world=world, cases=cases, runs=runs, folder=f"{home}/suite")
         done = subprocess.run(
             [siftloop, "loop", "--json", "--suite", suite],
             env={"PATH": os.environ["PATH"], "HOME": home},
@@ -37,20 +38,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("siftloop", type=Path)
     parser.add_argument("simulator", type=Path)
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--kinds", nargs="+", default=["five-skills", "pass-fail", "useless"])
+    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--kinds", nargs="+", default=["flaky", "steady", "breaking", "skills"])
+    parser.add_argument("--runs", type=int, default=150)
     args = parser.parse_args()
     simulator = Simulator(args.simulator)
-    print("| World | True gain | Proven | Proven of gains of 20 or more | Calls (most) |")
+    print("| World | True gain | Proven | Harmful | Calls (most) |")
     print("|---|---|---|---|---|")
     for kind in args.kinds:
         seeds = range(FIRST_SEED, FIRST_SEED + args.seeds)
-        loops = [close_loop(args.siftloop.resolve(), simulator, kind, seed) for seed in seeds]
+        loops = [close_loop(args.siftloop.resolve(), simulator, kind, args.runs, s) for s in seeds]
         gains, outcomes, calls = zip(*loops, strict=True)
-        large = [outcome for gain, outcome, _ in loops if gain >= 0.2]
+        harmful = sum(gain < -0.01 for gain in gains)
         print(
             f"| {kind} | {estimate(gains)} | {outcomes.count('proven')} of {len(loops)} "
-            f"| {large.count('proven')} of {len(large)} "
+            f"| {harmful} "
             f"| {statistics.mean(calls):.0f} ({max(calls)}) |",
             flush=True,
         )

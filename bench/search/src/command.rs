@@ -1,7 +1,7 @@
-//! A world as a real suite, with a `command` agent and a `command` rewriter.
+//! A world as a real suite, with a `command` agent, scorer and rewriter.
 //!
-//! An edit is a line of JSON in an instruction file. Every key names four techniques, and the agent
-//! reports a right one for each check that it passes and a wrong one for each that it fails.
+//! An edit is a line of JSON in an instruction file. The agent's report is its score and its words, and
+//! the scorer passes those on. A scorer's program gives no parts, so those are in play only in memory.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -10,11 +10,23 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use crate::lab::{EDIT_BYTES, SHOWN};
-use crate::{Edit, Kind, World};
+use crate::lab::EDIT_BYTES;
+use crate::{Edit, World};
 
-const RIGHT: [&str; 4] = ["T1003", "T1021", "T1053", "T1059"];
-const WRONG: [&str; 4] = ["T1110", "T1190", "T1486", "T1566"];
+/// The instructions that a world starts with.
+pub(crate) fn files(world: World) -> Vec<(String, String)> {
+    let body = "# Notes\n\nBe thorough.\n";
+    let skill = |skill| {
+        (
+            format!("skills/s{skill}/SKILL.md"),
+            format!("---\nname: s{skill}\ndescription: Skill {skill}.\n---\n{body}"),
+        )
+    };
+    match world.skills() {
+        1 => vec![("CLAUDE.md".to_owned(), body.to_owned())],
+        skills => (0..skills).map(skill).collect(),
+    }
+}
 
 /// Gives the suite's file.
 pub fn write_suite(
@@ -29,6 +41,7 @@ pub fn write_suite(
         fs::create_dir_all(path.parent().unwrap_or(folder))?;
         fs::write(&path, text).map(|()| path)
     };
+    let command = |role| json!(["./simulator", role, world.kind, world.seed.to_string()]);
     let mut lines = String::new();
     for case in 0..cases {
         let split = if World::is_held_out(case) {
@@ -36,33 +49,24 @@ pub fn write_suite(
         } else {
             "train"
         };
-        let line = json!({"id": format!("case{case}"), "prompt": format!("Look into alert {case}."), "split": split});
+        let prompt = format!("Do task {case}.");
+        let line = json!({"id": format!("case{case}"), "prompt": prompt, "split": split, "guard": world.is_guard(case)});
         lines += &format!("{line}\n");
         write(
             &format!("keys/case{case}.json"),
-            json!({"techniques": RIGHT}).to_string(),
+            json!({"command": command("scorer")}).to_string(),
         )?;
     }
     write("cases.jsonl", lines)?;
-    if world.skills() == 1 {
-        write(
-            "instructions/CLAUDE.md",
-            "# Notes\n\nBe thorough.\n".to_owned(),
-        )?;
+    for (path, text) in files(world) {
+        write(&format!("instructions/{path}"), text)?;
     }
-    for skill in (0..world.skills()).filter(|_| world.skills() > 1) {
-        let text = format!(
-            "---\nname: s{skill}\ndescription: Skill {skill}.\n---\n# Notes\n\nBe thorough.\n"
-        );
-        write(&format!("instructions/skills/s{skill}/SKILL.md"), text)?;
-    }
-    let program = fs::copy(program, folder.join("simulator")).map(|_| "./simulator")?;
-    let command = |role| json!([program, role, world.kind, world.seed.to_string()]);
+    fs::copy(program, folder.join("simulator"))?;
     let config = json!({
         "artifacts": "instructions",
         "cases": "cases.jsonl",
         "keys": "keys",
-        "agent": {"kind": "command", "command": command("agent"), "deterministic": world.kind == Kind::NoNoise},
+        "agent": {"kind": "command", "command": command("agent")},
         "rewriter": {"kind": "command", "command": command("rewriter")},
         "budget": {"runs": runs},
     });
@@ -70,26 +74,21 @@ pub fn write_suite(
 }
 
 /// The edits in a folder that is laid out like `SIFTLOOP_ARTIFACTS`.
-pub fn read_edits(folder: &Path) -> Result<Vec<Edit>> {
-    let skills = (0..5).map(|skill| format!("skills/s{skill}/SKILL.md"));
+pub fn read_edits(world: World, folder: &Path) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
-    for path in skills
-        .chain(["CLAUDE.md".to_owned()])
-        .map(|path| folder.join(path))
-    {
-        if path.exists() {
-            let text = fs::read_to_string(path)?;
-            edits.extend(text.lines().filter_map(edit_in));
-        }
+    for (path, _) in files(world) {
+        edits.extend(edits_in(&fs::read_to_string(folder.join(path))?));
     }
     Ok(edits)
 }
 
-fn edit_in(line: &str) -> Option<Edit> {
-    serde_json::from_str(line.trim_end_matches('.')).ok()
+fn edits_in(text: &str) -> Vec<Edit> {
+    text.lines()
+        .filter_map(|line| serde_json::from_str(line.trim_end_matches('.')).ok())
+        .collect()
 }
 
-fn number_in(text: &str) -> Result<usize> {
+pub(crate) fn number_in(text: &str) -> Result<usize> {
     let digits = text.chars().filter(char::is_ascii_digit);
     Ok(digits.collect::<String>().parse()?)
 }
@@ -97,15 +96,9 @@ fn number_in(text: &str) -> Result<usize> {
 /// One run: stream-json with skill loads in a world of skills, and otherwise the plain report.
 pub fn agent(world: World) -> Result<String> {
     let case = number_in(&env::var("SIFTLOOP_CASE")?)?;
-    let edits = read_edits(Path::new(&env::var("SIFTLOOP_ARTIFACTS")?))?;
+    let edits = read_edits(world, Path::new(&env::var("SIFTLOOP_ARTIFACTS")?))?;
     let run = world.run(&edits, case, env::var("SIFTLOOP_SEED")?.parse()?);
-    let passed = (run.score * RIGHT.len() as f64) as usize;
-    let claims = RIGHT[..passed].iter().chain(&WRONG[passed..]);
-    let mut report = String::from("## ATT&CK\n");
-    claims.for_each(|technique| report += &format!("- {technique}\n"));
-    if run.fabricated {
-        report += "\n## IOCs\n- 203.0.113.99\n";
-    }
+    let report = format!("{} {}", run.score, run.words);
     if world.skills() == 1 {
         return Ok(report);
     }
@@ -125,37 +118,37 @@ pub fn agent(world: World) -> Result<String> {
     Ok(events.iter().map(|event| format!("{event}\n")).collect())
 }
 
+pub fn scorer(input: &str) -> Result<String> {
+    let run: Value = serde_json::from_str(input)?;
+    let report = run["report"].as_str().context("the run lacks a report")?;
+    let (score, words) = report.split_once(' ').unwrap_or((report, ""));
+    Ok(json!({"score": score.trim().parse().unwrap_or(0.0), "feedback": words}).to_string())
+}
+
 /// The file's new text. What the edit does is settled by a hash of the whole request.
 pub fn rewriter(world: World, input: &str) -> Result<String> {
     let request: Value = serde_json::from_str(input)?;
     let field = |name: &str| request[name].as_str().context("the request lacks a field");
-    let mut hasher = DefaultHasher::new();
-    input.hash(&mut hasher);
-    let number = hasher.finish() % 1_000_000;
-    let content = field("content")?;
-    if field("goal")? == "shorten" {
-        let edits: Vec<&str> = content
-            .lines()
-            .filter(|line| edit_in(line).is_some())
-            .collect();
-        let victim = edits.get(number as usize % edits.len().max(1));
-        return Ok(victim.map_or(String::new(), |line| {
-            content.replace(&format!("{line}\n"), "")
-        }));
-    }
     let failures = request["failures"].as_array().into_iter().flatten();
-    let shown = failures
-        .take(SHOWN)
-        .filter_map(|it| number_in(it["prompt"].as_str()?).ok());
-    let edit = Edit {
-        number,
-        skill: if world.skills() == 1 {
-            0
-        } else {
-            number_in(field("artifact")?)?
-        },
-        shown: shown.collect(),
+    let shown = Vec::from_iter(failures.filter_map(|it| number_in(it["prompt"].as_str()?).ok()));
+    if shown.is_empty() {
+        return Ok(String::new());
+    }
+    let (content, mut hasher) = (field("content")?, DefaultHasher::new());
+    input.hash(&mut hasher);
+    let earlier = edits_in(content);
+    let number = match world.kind {
+        crate::Kind::OneEdit => {
+            (1 + earlier.len() + request["rejected"].as_array().map_or(0, Vec::len)) as u64
+        }
+        _ => hasher.finish() % 1_000_000,
     };
+    let edit = world.propose(
+        &earlier,
+        number_in(field("artifact")?).unwrap_or(0),
+        &shown,
+        number,
+    );
     let width = EDIT_BYTES as usize;
     Ok(format!(
         "{content}{:.<width$}\n",

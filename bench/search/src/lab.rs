@@ -1,20 +1,20 @@
-//! A lab in memory: runs finish in a seeded random order, and blame follows the score lost.
+//! A lab in memory. Runs finish in a seeded random order, and the real blamer reads their words.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
+use blamer::{Attempt, Observation};
 use gate::random::draw;
 use gate::{Case, Measure, Micro};
 use orchestrator::driver::{
-    Ask, Caps, Finished, Goal, Lab, Lap, Plan, PlannedRun, Proposal, Runs, Stage, Stored,
+    Ask, Calls, Caps, Finished, Goal, Lab, Lap, Plan, PlannedRun, Proposal, Runs, Stage, Stored,
 };
+use suite::{Artifacts, Digest, Failure};
 
-use crate::{Edit, Kind, World};
+use crate::{Edit, World, command};
 
 /// What an edit adds to a file.
 pub(crate) const EDIT_BYTES: i64 = 200;
-/// GEPA shows its rewriter three cases.
-pub(crate) const SHOWN: usize = 3;
 
 pub struct Simulated {
     pub world: World,
@@ -23,37 +23,41 @@ pub struct Simulated {
     pub laps: Vec<Lap>,
     /// The share of runs that score nothing, on every arm but the first.
     pub spoiled: f64,
+    artifacts: Artifacts,
+    edits: BTreeMap<usize, Edit>,
+    attempts: Vec<Attempt>,
+    observations: HashMap<String, Observation>,
     in_flight: Vec<PlannedRun>,
-    finished: u64,
-    /// By skill, the edits that have failed since one was kept.
-    failures: HashMap<usize, i32>,
-    blamed: usize,
 }
 
 impl Simulated {
     pub fn new(world: World) -> Self {
+        let add = |all: Artifacts, (path, text): (String, String)| all.with_text(&path, &text);
         Self {
             world,
             arms: vec![Vec::new()],
             laps: Vec::new(),
             spoiled: 0.0,
+            artifacts: command::files(world)
+                .into_iter()
+                .fold(Artifacts::default(), add),
+            edits: BTreeMap::new(),
+            attempts: Vec::new(),
+            observations: HashMap::new(),
             in_flight: Vec::new(),
-            finished: 0,
-            failures: HashMap::new(),
-            blamed: 0,
         }
     }
 
     pub fn plan(&self, cases: usize, runs: u32, jobs: usize) -> Plan {
         let case = |index: usize| Case {
-            id: format!("c{index}"),
+            id: index.to_string(),
             holdout: World::is_held_out(index),
-            ..Case::default()
+            guard: self.world.is_guard(index),
+            group: None,
         };
         Plan {
             cases: (0..cases).map(case).collect(),
             start: "0".to_owned(),
-            noise_free: self.world.kind == Kind::NoNoise,
             budget: Caps {
                 runs: Some(runs),
                 ..Caps::default()
@@ -68,28 +72,6 @@ impl Simulated {
         let edits = self.arms.get(arm.parse::<usize>()?);
         Ok(edits.context("no such arm")?)
     }
-
-    /// The skill that loses most score, and its worst cases.
-    fn blame(&self, ask: &Ask<'_>) -> Option<(usize, Vec<usize>)> {
-        let mut losses: Vec<(usize, f64)> = Vec::new();
-        for runs in ask.runs.chunk_by(|a, b| a.0 == b.0) {
-            let lost: f64 = runs.iter().map(|(_, run)| 1.0 - run.score.value()).sum();
-            losses.extend((lost > 0.0).then(|| (runs[0].0, lost / runs.len() as f64)));
-        }
-        let luck = |case: usize| draw(ask.lap as u64, case as u64);
-        losses.sort_by(|a, b| b.1.total_cmp(&a.1).then(luck(a.0).cmp(&luck(b.0))));
-        let of_skill = |skill: usize| {
-            let losses = losses.iter();
-            losses.filter(move |(case, _)| self.world.loads(*case).contains(&skill))
-        };
-        let promise = |skill: usize| {
-            let lost: f64 = of_skill(skill).map(|(_, lost)| lost).sum();
-            lost * 0.75_f64.powi(self.failures.get(&skill).copied().unwrap_or(0))
-        };
-        let skill = (0..self.world.skills()).max_by(|a, b| promise(*a).total_cmp(&promise(*b)))?;
-        let shown: Vec<usize> = of_skill(skill).take(SHOWN).map(|(case, _)| *case).collect();
-        (!shown.is_empty()).then_some((skill, shown))
-    }
 }
 
 impl Runs for Simulated {
@@ -103,22 +85,39 @@ impl Runs for Simulated {
     }
 
     fn wait(&mut self) -> Result<(PlannedRun, Finished)> {
-        self.finished += 1;
-        let next = draw(self.world.seed, self.finished) as usize % self.in_flight.len();
+        let finished = self.observations.len();
+        let next = draw(self.world.seed, finished as u64) as usize % self.in_flight.len();
         let job = self.in_flight.swap_remove(next);
         let luck = job.arm.parse::<u64>()? << 34 | (job.stage as u64) << 32 | u64::from(job.repeat);
         let run = self.world.run(self.edits(&job.arm)?, job.case, luck);
         let coin = draw(draw(self.world.seed, luck), job.case as u64) as f64 / u64::MAX as f64;
         let is_spoiled = job.arm != "0" && coin < self.spoiled;
-        let loads = self.world.loads(job.case);
+        let skills = Vec::from_iter(self.world.loads(job.case).iter().map(|it| format!("s{it}")));
+        let failure = Failure {
+            kind: "low_score".to_owned(),
+            lost: 1.0 - run.score,
+            ..Failure::default()
+        };
+        let observation = Observation {
+            run: Digest::of(finished.to_string()),
+            case: job.case.to_string(),
+            score: run.score,
+            failures: Vec::from_iter((run.score < 1.0).then_some(failure)),
+            loaded: Some(skills.clone()),
+            account: run.words,
+            ..Observation::default()
+        };
+        self.observations.insert(finished.to_string(), observation);
+        let parts = run
+            .parts
+            .iter()
+            .enumerate()
+            .map(|(part, it)| (part.to_string(), Micro::of(*it)));
         let measure = Measure {
+            run: finished.to_string(),
             score: Micro::of(if is_spoiled { 0.0 } else { run.score }),
-            faults: run
-                .fabricated
-                .then_some(("fabrications", 1))
-                .into_iter()
-                .collect(),
-            skills: Some(loads.iter().map(usize::to_string).collect()),
+            parts: parts.collect(),
+            skills: Some(skills),
             ..Measure::default()
         };
         Ok((job, Finished::Scored(measure)))
@@ -127,37 +126,84 @@ impl Runs for Simulated {
 
 impl Lab for Simulated {
     fn propose(&mut self, ask: &Ask<'_>) -> Result<Proposal> {
-        let mut edits = self.edits(ask.incumbent)?.to_vec();
-        let (skill, shown, growth) = match (ask.goal, self.blame(ask)) {
-            (Goal::Shorten, _) if !edits.is_empty() => {
-                let victim = draw(self.world.seed, ask.lap as u64) as usize % edits.len();
-                (edits.remove(victim).skill, Vec::new(), -EDIT_BYTES)
-            }
-            (Goal::Fix, Some((skill, shown))) => {
-                edits.push(Edit {
-                    number: ask.lap as u64,
-                    skill,
-                    shown: shown.clone(),
-                });
-                (skill, shown, EDIT_BYTES)
-            }
-            _ => return Ok(Proposal::Nothing),
+        let mut runs = Vec::from_iter(
+            ask.runs
+                .iter()
+                .map(|(_, it)| self.observations[&it.run].clone()),
+        );
+        blamer::name_causes(&mut runs);
+        for (attempt, lap) in self.attempts.iter_mut().zip(self.edits.keys()) {
+            attempt.kept = ask.kept.contains(lap);
+        }
+        let blame = blamer::blame(&self.artifacts, &runs, &self.attempts);
+        let Some(blame) = blame.filter(|_| ask.goal == Goal::Fix) else {
+            return Ok(Proposal::Nothing);
         };
-        self.blamed = skill;
-        self.arms.push(edits);
-        Ok(Proposal::Edit(orchestrator::driver::Edit {
-            quoted: Vec::new(),
-            arm: (self.arms.len() - 1).to_string(),
-            growth,
-            skill: Some(skill.to_string()),
+        // Failures take turns, as they do in a real request.
+        let mut cases = Vec::from_iter(
+            blame
+                .failing
+                .iter()
+                .filter_map(|id| Some(&runs.iter().find(|it| it.run == *id)?.case)),
+        );
+        cases.sort_by_key(|case| {
+            self.attempts
+                .iter()
+                .filter(|it| it.shown.contains(case))
+                .count()
+        });
+        let mut shown = cases
+            .iter()
+            .map(|case| case.parse())
+            .collect::<Result<Vec<usize>, _>>()?;
+        let alike = shown.split_off(blame.to_show().min(6));
+        let skill = Artifacts::skill_of(&blame.artifact).map(str::to_owned);
+        let number = skill.as_deref().map_or(Ok(0), command::number_in)?;
+        let edit = self
+            .world
+            .propose(self.edits(ask.incumbent)?, number, &shown, ask.lap as u64);
+        self.edits.insert(ask.lap, edit);
+        let has_cause = blame
+            .cluster
+            .as_ref()
+            .is_some_and(blamer::ClusterKey::is_specific);
+        self.attempts.push(Attempt {
+            goal: ask.goal,
+            artifact: blame.artifact,
+            section: blame.section,
+            cluster: blame.cluster,
+            kept: false,
+            shown: shown.iter().map(usize::to_string).collect(),
+        });
+        let edit = orchestrator::driver::Edit {
+            arm: self.mix(ask.lap, &[ask.kept, &[ask.lap]].concat())?,
+            growth: EDIT_BYTES,
+            skill,
             shown,
-            micro_usd: 0,
-        }))
+            alike,
+            has_cause,
+            ..Default::default()
+        };
+        Ok(Proposal::Edit(
+            edit,
+            Calls {
+                count: 1,
+                micro_usd: 0,
+            },
+        ))
+    }
+
+    fn mix(&mut self, _: usize, laps: &[usize]) -> Result<String> {
+        self.arms
+            .push(laps.iter().map(|lap| self.edits[lap].clone()).collect());
+        Ok((self.arms.len() - 1).to_string())
+    }
+
+    fn mixed(&mut self, _: usize) -> Result<Vec<Vec<usize>>> {
+        Ok(Vec::new())
     }
 
     fn record(&mut self, lap: &Lap) -> Result<()> {
-        let failures = self.failures.entry(self.blamed).or_default();
-        *failures = if lap.kept { 0 } else { *failures + 1 };
         self.laps.push(lap.clone());
         Ok(())
     }

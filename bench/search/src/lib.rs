@@ -5,8 +5,8 @@ mod lab;
 mod world;
 
 use anyhow::Result;
-use gate::{Change, Measure, Micro, Observation, Outcome, Pool, Regression, Room, Slot};
-use orchestrator::driver::Claim;
+use gate::{Change, Measure, Micro, Observation, Outcome, Pool, Regression, Slot, Tuning};
+use orchestrator::driver::{Claim, Plan, outlook};
 use serde::Serialize;
 
 pub use lab::Simulated;
@@ -19,7 +19,7 @@ pub struct Ending {
     pub gain: f64,
     /// Its true gain on the held-out cases, which is what the certificate is about.
     pub held_out_gain: f64,
-    pub fabrication_rate: f64,
+    pub outlook: Option<gate::Outlook>,
     pub outcome: Option<Outcome>,
     pub interval: Option<[f64; 2]>,
     pub group_interval: Option<[f64; 2]>,
@@ -30,15 +30,18 @@ pub struct Ending {
 }
 
 /// Searches and certifies, as `siftloop loop` does.
-pub fn close_loop(world: World, cases: usize, runs: u32, jobs: usize) -> Result<Ending> {
+pub fn close_loop(world: World, cases: usize, runs: u32, tuning: Tuning) -> Result<Ending> {
     let mut lab = Simulated::new(world);
-    let plan = lab.plan(cases, runs, jobs);
+    let plan = Plan {
+        tuning,
+        ..lab.plan(cases, runs, 2)
+    };
     let search = orchestrator::driver::search(&mut lab, &plan, &[])?;
     let edits = lab.edits(&search.candidate)?;
     let mut result = Ending {
         gain: world.true_gain(edits),
         held_out_gain: world.gain_on(edits, (0..cases).filter(|it| World::is_held_out(*it))),
-        fabrication_rate: world.fabrication_rate(edits),
+
         calls: search.spent.calls(),
         search_calls: search.spent.calls(),
         laps: lab.laps.len(),
@@ -58,6 +61,7 @@ pub fn close_loop(world: World, cases: usize, runs: u32, jobs: usize) -> Result<
         result.interval = estimate.map(|it| it.interval.map(gate::Micro::value));
         result.group_interval = estimate.map(|it| it.group_interval.map(gate::Micro::value));
         result.calls = certificate.spent.calls();
+        result.outlook = Some(outlook(Some(&search), Some(&certificate)));
     }
     Ok(result)
 }
@@ -81,47 +85,46 @@ pub fn regress(world: World, cases: usize, drop: f64, jobs: usize) -> Result<Reg
 }
 
 /// The median and the longest time, in milliseconds, from a run's score to the choice of the next
-/// run, when an edit reaches this many train cases.
+/// run, with this many train cases and 30 open edits.
 pub fn pace(world: World, cases: usize) -> Result<[f64; 2]> {
-    let mut pool = Pool::new(&vec![gate::Case::default(); cases], false, 0);
+    let mut pool = Pool::new(
+        &vec![gate::Case::default(); cases],
+        false,
+        0,
+        &Tuning::default(),
+    );
     let run = |Slot { arm, case, repeat }| {
-        let score = world
-            .run(&[], case, (arm as u64) << 32 | u64::from(repeat))
-            .score;
-        let measure = Measure {
-            score: Micro::of(score),
-            ..Measure::default()
-        };
+        let score = Micro::of(
+            world
+                .run(&[], case, (arm as u64) << 32 | u64::from(repeat))
+                .score,
+        );
         Observation {
             arm,
             case,
             repeat,
-            measure,
+            measure: Measure {
+                score,
+                ..Measure::default()
+            },
         }
     };
     for case in 0..cases {
-        pool.observe(run(Slot {
-            arm: 0,
-            case,
-            repeat: 0,
-        }))?;
+        pool.observe(run(pool.slot(0, case)))?;
     }
-    let room = Room {
-        free: 2,
-        ..Room::default()
-    };
-    let mut times = Vec::new();
-    while times.len() < 200 {
-        pool.open(Change::default());
-        let mut decision = pool.decide(&room);
-        while let Some(slot) = decision.need.first() {
-            let (observation, started) = (run(*slot), std::time::Instant::now());
-            pool.observe(observation)?;
-            decision = pool.decide(&room);
-            times.push(started.elapsed().as_secs_f64() * 1000.0);
-        }
-        decision.decision = gate::Ruling::Revert;
-        pool.close(&decision);
+    for _ in 0..30 {
+        pool.open(Change::default(), None);
+    }
+    let (mut times, mut choice) = (Vec::new(), pool.choose(&[], true));
+    while let Some(gate::Choice { case, edits }) = choice.filter(|_| times.len() < 200) {
+        let arm = pool
+            .arm_of(&edits)
+            .unwrap_or_else(|| pool.add_arm(edits, None));
+        let (observation, started) = (run(pool.slot(arm, case)), std::time::Instant::now());
+        pool.observe(observation)?;
+        pool.update();
+        choice = pool.choose(&[], true);
+        times.push(started.elapsed().as_secs_f64() * 1000.0);
     }
     times.sort_by(f64::total_cmp);
     Ok([times[times.len() / 2], times[times.len() - 1]])

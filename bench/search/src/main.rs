@@ -1,5 +1,5 @@
 //! The simulator as a program: it answers each line of JSON on stdin with one on stdout.
-//! Called as `agent KIND SEED` or `rewriter KIND SEED`, it plays that part for the real command.
+//! Called as `agent`, `scorer` or `rewriter`, with a kind and a seed, it plays that part for the real command.
 
 use std::io::{BufRead, Write};
 use std::path::PathBuf;
@@ -39,7 +39,8 @@ enum Question {
         world: World,
         cases: usize,
         runs: u32,
-        jobs: usize,
+        #[serde(default)]
+        tuning: Box<gate::Tuning>,
     },
     /// The scores of one run on each case, for another optimiser.
     Run {
@@ -52,8 +53,17 @@ enum Question {
         world: World,
         edits: Vec<Edit>,
     },
-    Skills {
+    /// The skills that each case loads.
+    Loads {
         world: World,
+        cases: usize,
+    },
+    Propose {
+        world: World,
+        edits: Vec<Edit>,
+        skill: usize,
+        shown: Vec<usize>,
+        number: u64,
     },
 }
 
@@ -80,13 +90,15 @@ fn answer(question: Question) -> Result<Value> {
                 &folder
             )?)
         }
-        Question::Judge { world, folder } => json!(world.true_gain(&command::read_edits(&folder)?)),
+        Question::Judge { world, folder } => {
+            json!(world.true_gain(&command::read_edits(world, &folder)?))
+        }
         Question::Loop {
             world,
             cases,
             runs,
-            jobs,
-        } => json!(simulator::close_loop(world, cases, runs, jobs)?),
+            tuning,
+        } => json!(simulator::close_loop(world, cases, runs, *tuning)?),
         Question::Run {
             world,
             edits,
@@ -98,11 +110,15 @@ fn answer(question: Question) -> Result<Value> {
                 .map(|case| world.run(&edits, *case, luck).score);
             scores.collect()
         }
-        Question::Gain { world, edits } => json!({
-            "gain": world.true_gain(&edits),
-            "fabrication_rate": world.fabrication_rate(&edits),
-        }),
-        Question::Skills { world } => json!(world.skills()),
+        Question::Gain { world, edits } => json!(world.true_gain(&edits)),
+        Question::Loads { world, cases } => (0..cases).map(|case| world.loads(case)).collect(),
+        Question::Propose {
+            world,
+            edits,
+            skill,
+            shown,
+            number,
+        } => json!(world.propose(&edits, skill, &shown, number)),
     })
 }
 
@@ -115,6 +131,7 @@ fn main() -> Result<()> {
         let input = std::io::read_to_string(std::io::stdin())?;
         let output = match role.as_str() {
             "agent" => command::agent(world)?,
+            "scorer" => command::scorer(&input)?,
             _ => command::rewriter(world, &input)?,
         };
         return Ok(std::io::stdout().write_all(output.as_bytes())?);

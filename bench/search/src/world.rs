@@ -1,8 +1,9 @@
-//! Simulated agents and their proposer. Everything is a function of the seed, so the driver, GEPA
-//! and the real command meet the same cases and the same edits.
+//! Simulated agents and their proposer. Everything is a function of the seed, so the driver, the
+//! rivals and the real command meet the same cases and the same edits.
 //!
-//! A case has an ease, and each edit that a run reads adds an effect of its own to it. The logistic
-//! function of the sum is the chance of passing each of the run's checks.
+//! In most worlds the agent has weaknesses of unequal frequency, and a case has none, one or two. An
+//! edit aims at a weakness of one case that the rewriter was shown. In the two independent worlds each
+//! edit adds an effect of its own to every case's log-odds. ACCURACY.md compares them with recordings.
 
 use std::str::FromStr;
 
@@ -10,38 +11,32 @@ use gate::random::draw;
 use serde::{Deserialize, Serialize};
 
 /// True gains are measured on these cases, which no search ever runs.
-const UNSEEN: std::ops::Range<usize> = 1_000_000..1_000_400;
-const CHECKS: u64 = 4;
-/// The topics of one skill's cases and edits.
-const TOPICS: u64 = 8;
+const UNSEEN: std::ops::Range<usize> = 1_000_000..1_000_600;
+/// Weaknesses from this number on are beyond any edit.
+const UNMENDABLE: usize = 100;
+const SYLLABLES: [&str; 12] = [
+    "ba", "de", "fi", "go", "ku", "la", "me", "ni", "po", "ru", "ta", "vo",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
-    /// Five skills and partial credit; a quarter of the edits help. The others vary this one.
-    FiveSkills,
-    /// One edit in twelve helps.
-    FewHelpful,
-    /// One file, which every run reads; a run passes or fails.
-    PassFail,
-    /// Runs swing widely, and one in seven crashes.
-    HeavyNoise,
-    /// A case always gets the same score from the same instructions.
-    NoNoise,
-    /// Half of the edits help only the cases that the rewriter was shown.
-    Overfit,
-    /// Edits of one skill help or hinder each other, and two on one topic are half wasted.
-    Interacting,
-    /// One file, pass or fail, and no edit does anything.
+    /// Four runs of a case agree about half the time.
+    Flaky,
+    /// They agree about four times in five. Some cases are guards.
+    Steady,
+    /// Like `Steady`, but half of the edits break other cases, and more of them.
+    Breaking,
+    /// Five skills, partial credit in two parts, and guard cases.
+    Skills,
+    /// One file, pass or fail. A quarter of the edits help, and the rest harm a little.
+    Independent,
+    /// The same with five skills and partial credit.
+    IndependentSkills,
+    /// Like `Flaky`, but no edit does anything.
     Useless,
-    /// One file, pass or fail, little noise; an edit mends or breaks one topic of the cases.
-    Rules,
-    /// One file and partial credit; some edits raise the score and cause fabrications too.
-    Fabricating,
-    /// One file, pass or fail; most edits harm, as much as the others help.
-    Risky,
-    /// No noise, but nobody has said so.
-    Undeclared,
+    /// One of the first five edits is worth 45 points, and no other does anything.
+    OneEdit,
 }
 
 impl FromStr for Kind {
@@ -54,16 +49,20 @@ impl FromStr for Kind {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
-    /// Proposals are numbered; the number settles what the edit does.
+    /// Proposals are numbered from 1; the number settles what the edit does.
     pub number: u64,
     pub skill: usize,
-    pub shown: Vec<usize>,
+    /// The case that it was written for, and that case's weakness.
+    pub case: usize,
+    pub weakness: Option<usize>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
     pub score: f64,
-    pub fabricated: bool,
+    pub parts: Vec<f64>,
+    /// What a failed run says of its cause.
+    pub words: String,
 }
 
 /// The independent streams of draws.
@@ -71,14 +70,14 @@ pub struct Run {
 enum Stream {
     Ease,
     Skill,
-    Topic,
+    Weakness,
     Quality,
     Size,
     Fit,
     Side,
-    Pair,
+    Breaks,
     Run,
-    Flaw,
+    Words,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -90,18 +89,28 @@ pub struct World {
 impl World {
     pub fn skills(self) -> usize {
         match self.kind {
-            Kind::PassFail | Kind::Useless | Kind::Rules | Kind::Fabricating | Kind::Risky => 1,
-            _ => 5,
+            Kind::Skills | Kind::IndependentSkills => 5,
+            _ => 1,
         }
     }
 
-    /// Every case loads one skill, and three in ten draw a second.
+    fn is_independent(self) -> bool {
+        matches!(self.kind, Kind::Independent | Kind::IndependentSkills)
+    }
+
+    /// A case loads the skills of its weaknesses, or else one of its own. Some draw a second.
     pub fn loads(self, case: usize) -> Vec<usize> {
-        let pick = |which| self.bits(Stream::Skill, case as u64, which) as usize % self.skills();
-        let mut skills = vec![pick(0)];
-        if self.uniform(Stream::Skill, case as u64, 2) < 0.3 && pick(1) != pick(0) {
+        let pick = |which| self.bits(Stream::Skill, case as u64, which) as usize;
+        let mut skills = self.weaknesses(case);
+        if skills.is_empty() {
+            skills.push(pick(0));
+        }
+        if self.uniform(Stream::Skill, case as u64, 2) < 0.2 {
             skills.push(pick(1));
         }
+        skills.iter_mut().for_each(|it| *it %= self.skills());
+        skills.sort_unstable();
+        skills.dedup();
         skills
     }
 
@@ -110,46 +119,160 @@ impl World {
         case % 3 == 2
     }
 
+    pub fn is_guard(self, case: usize) -> bool {
+        matches!(self.kind, Kind::Steady | Kind::Skills)
+            && case < 4
+            && self.weaknesses(case).is_empty()
+    }
+
+    fn weaknesses(self, case: usize) -> Vec<usize> {
+        let coin = |which| self.uniform(Stream::Weakness, case as u64, which);
+        if self.is_independent() || self.kind == Kind::OneEdit {
+            return Vec::new();
+        }
+        if coin(0) < 1.0 / 7.0 {
+            return vec![UNMENDABLE + (coin(1) * 5.0) as usize];
+        }
+        // Frequencies fall off about as 1 / rank.
+        let known = 10 + self.bits(Stream::Weakness, u64::MAX, 0) % 11;
+        let pick = |which| (known as f64 + 1.0).powf(coin(which)) as usize - 1;
+        let count = u64::from(coin(1) < 0.6) + u64::from(coin(1) < 0.12);
+        let mut found = Vec::from_iter((0..count).map(|which| pick(2 + which)));
+        found.dedup();
+        found
+    }
+
+    /// The edit of a rewriter that is shown these failing cases, and a file with these edits.
+    pub fn propose(self, edits: &[Edit], skill: usize, shown: &[usize], number: u64) -> Edit {
+        let case = shown[self.bits(Stream::Quality, number, 1) as usize % shown.len()];
+        let mut left = self.weaknesses(case).into_iter();
+        let weakness =
+            left.find(|it| it % self.skills() == skill && !self.is_mended(edits, case, *it));
+        Edit {
+            number,
+            skill,
+            case,
+            weakness,
+        }
+    }
+
+    /// Two in five edits mend most cases of their weakness, and a fifth mend only their own.
+    fn is_mended(self, edits: &[Edit], case: usize, weakness: usize) -> bool {
+        let is_within_reach = self.uniform(Stream::Fit, weakness as u64, case as u64) < 0.85;
+        let mends = |edit: &Edit| {
+            let quality = self.uniform(Stream::Quality, edit.number, 0);
+            (quality < 0.4 && is_within_reach) || (quality < 0.6 && edit.case == case)
+        };
+        let mut aimed = edits.iter().filter(|edit| edit.weakness == Some(weakness));
+        weakness < UNMENDABLE && self.kind != Kind::Useless && aimed.any(mends)
+    }
+
+    fn breaks(self, edit: &Edit, case: usize) -> bool {
+        let (edits, cases) = match self.kind {
+            Kind::Breaking => (0.5, 0.12),
+            Kind::Useless => return false,
+            _ => (0.3, 0.05),
+        };
+        let coin = self.uniform(Stream::Breaks, edit.number, u64::MAX);
+        coin < 0.015
+            || (coin < edits && self.uniform(Stream::Breaks, edit.number, case as u64) < cases)
+    }
+
+    /// The chance of passing each check of each part, and the first cause of failing, if there is one.
+    fn chances(self, edits: &[Edit], case: usize) -> (Vec<f64>, Option<u64>) {
+        let (loads, swing) = (self.loads(case), self.normal(Stream::Ease, case as u64, 0));
+        let read = || edits.iter().filter(|edit| loads.contains(&edit.skill));
+        let parts = self.skills().min(2);
+        if self.kind == Kind::OneEdit {
+            let is_found = edits.iter().any(|edit| edit.number == 1 + self.seed % 5);
+            return (vec![0.3 + 0.45 * f64::from(is_found) + 0.08 * swing], None);
+        }
+        if self.is_independent() {
+            let effects: f64 = read().map(|edit| self.effect(edit, case)).sum();
+            return (vec![logistic(-0.5 + 1.2 * swing + effects); parts], None);
+        }
+        let (ease, weight) = match self.kind {
+            Kind::Flaky | Kind::Useless => (2.0, 4.2),
+            Kind::Skills => (2.8, 5.0),
+            _ => (3.6, 7.0),
+        };
+        // Each added line weakens the rest.
+        let lines = if self.kind == Kind::Useless {
+            0
+        } else {
+            read().count()
+        };
+        let mut logits = vec![ease + 1.2 * swing - 0.02 * lines as f64; parts];
+        let mut cause = None;
+        for weakness in self.weaknesses(case) {
+            let is_mended = self.is_mended(edits, case, weakness);
+            logits[weakness % parts] -=
+                weight * (1.0 - f64::from(is_mended) * 0.985_f64.powi(lines as i32 - 1));
+            cause = cause.or((!is_mended).then_some(weakness as u64));
+        }
+        if let Some(edit) = read().find(|edit| self.breaks(edit, case)) {
+            logits[edit.number as usize % parts] -= weight;
+            cause = cause.or(Some(1000 + edit.number));
+        }
+        (logits.into_iter().map(logistic).collect(), cause)
+    }
+
+    fn effect(self, edit: &Edit, case: usize) -> f64 {
+        let size = self.normal(Stream::Size, edit.number, 0);
+        let common = if self.uniform(Stream::Quality, edit.number, 0) < 0.25 {
+            0.6 * (0.4 * size).exp()
+        } else {
+            -0.25 + 0.22 * size
+        };
+        // An edit fits some cases far better than others, and nudges each a little besides.
+        let fit = self.uniform(Stream::Fit, edit.number, case as u64);
+        common * 3.0 * fit * fit + 0.15 * self.normal(Stream::Side, edit.number, case as u64)
+    }
+
     /// One run. Runs with different `luck` are independent.
     pub fn run(self, edits: &[Edit], case: usize, luck: u64) -> Run {
-        let luck = if matches!(self.kind, Kind::NoNoise | Kind::Undeclared) {
-            case as u64
+        let (luck, (chances, cause)) = (draw(luck, case as u64), self.chances(edits, case));
+        let checks = chances.len() as u64;
+        let part = |(part, chance): (u64, &f64)| {
+            let passes =
+                |check: &u64| self.uniform(Stream::Run, luck, part * checks + check) < *chance;
+            (0..checks).filter(passes).count() as f64 / checks as f64
+        };
+        let parts = Vec::from_iter((0..).zip(&chances).map(part));
+        let score = parts.iter().sum::<f64>() / parts.len() as f64;
+        let words = if score < 1.0 {
+            self.words(cause, luck)
         } else {
-            draw(luck, case as u64)
+            String::new()
         };
-        let coin = |which| self.uniform(Stream::Run, luck, which);
-        let mut logit = self.logit(edits, case);
-        if self.kind == Kind::HeavyNoise {
-            logit += 2.0 * self.normal(Stream::Run, luck, CHECKS);
-        }
-        let checks = match self.kind {
-            Kind::PassFail | Kind::Useless | Kind::Rules | Kind::Risky => 1,
-            _ => CHECKS,
-        };
-        let passed = (0..checks)
-            .filter(|check| coin(*check) < logistic(logit))
-            .count();
-        let fabricated = coin(CHECKS + 1) < self.fabrication_rate(edits);
-        let crashed = self.kind == Kind::HeavyNoise && coin(CHECKS + 2) < 1.0 / 7.0;
         Run {
-            score: if fabricated || crashed {
-                0.0
-            } else {
-                passed as f64 / checks as f64
-            },
-            fabricated,
+            score,
+            parts,
+            words,
         }
+    }
+
+    /// Four of the cause's six words, among three that any run may use. One run in seven misleads.
+    fn words(self, cause: Option<u64>, luck: u64) -> String {
+        let pick = |which| self.bits(Stream::Words, luck, which);
+        let word = |topic: u64, which: u64| {
+            let bits = self.bits(Stream::Words, topic, 100 + which) as usize;
+            String::from_iter([1, 12, 144].map(|place| SYLLABLES[bits / place % 12]))
+        };
+        let cause = cause.map(|it| if pick(0) % 7 == 0 { pick(1) % 10 } else { it });
+        let own = gate::random::shuffled(0..6, luck).into_iter().take(4);
+        let own = own.filter_map(|which| Some(word(cause?, which as u64)));
+        let common = (2..5).map(|which| word(u64::MAX, pick(which) % 40));
+        format!(
+            "The check failed: {}.",
+            Vec::from_iter(own.chain(common)).join(" ")
+        )
     }
 
     /// The expected score on one case.
     pub fn expected(self, edits: &[Edit], case: usize) -> f64 {
-        let logit = self.logit(edits, case);
-        match self.kind {
-            Kind::NoNoise | Kind::Undeclared => self.run(edits, case, 0).score,
-            // The mean of a logistic over a normal swing, by the usual probit approximation.
-            Kind::HeavyNoise => logistic(logit / 1.6) * 6.0 / 7.0,
-            _ => logistic(logit) * (1.0 - self.fabrication_rate(edits)),
-        }
+        let (chances, _) = self.chances(edits, case);
+        chances.iter().sum::<f64>() / chances.len() as f64
     }
 
     pub fn gain_on(self, edits: &[Edit], cases: impl Iterator<Item = usize>) -> f64 {
@@ -160,84 +283,6 @@ impl World {
 
     pub fn true_gain(self, edits: &[Edit]) -> f64 {
         self.gain_on(edits, UNSEEN)
-    }
-
-    pub fn fabrication_rate(self, edits: &[Edit]) -> f64 {
-        if self.kind != Kind::Fabricating {
-            return 0.0;
-        }
-        let flawed = edits.iter().filter(|edit| self.is_flawed(edit, 0.15));
-        1.0 - 0.98 * 0.8_f64.powi(flawed.count() as i32)
-    }
-
-    fn logit(self, edits: &[Edit], case: usize) -> f64 {
-        if self.kind == Kind::Rules {
-            return self.rule_logit(edits, case);
-        }
-        let mut logit = -0.5 + 1.2 * self.normal(Stream::Ease, case as u64, 0);
-        let loads = self.loads(case);
-        for (index, edit) in edits.iter().enumerate() {
-            if loads.contains(&edit.skill) {
-                logit += self.effect(edit, case, &edits[..index]);
-            }
-        }
-        logit
-    }
-
-    fn effect(self, edit: &Edit, case: usize, earlier: &[Edit]) -> f64 {
-        let (number, case_number) = (edit.number, case as u64);
-        let helpful = if self.kind == Kind::FewHelpful {
-            1.0 / 12.0
-        } else {
-            0.25
-        };
-        let size = self.normal(Stream::Size, number, 0);
-        let mut common = if self.uniform(Stream::Quality, number, 0) < helpful {
-            0.6 * (0.4 * size).exp()
-        } else {
-            -0.12 + 0.22 * size
-        };
-        match self.kind {
-            Kind::Useless => return 0.0,
-            Kind::Risky => common = -0.25 + 0.5 * size,
-            Kind::Overfit if self.is_flawed(edit, 0.5) => {
-                return if edit.shown.contains(&case) {
-                    2.5
-                } else {
-                    -0.08
-                };
-            }
-            Kind::Fabricating if self.is_flawed(edit, 0.15) => common = 1.5,
-            Kind::Interacting => {
-                let topic = |edit: &Edit| self.bits(Stream::Topic, edit.number, 1) % TOPICS;
-                for other in earlier.iter().filter(|other| other.skill == edit.skill) {
-                    if topic(other) == topic(edit) {
-                        common = common.min(common / 2.0);
-                    }
-                    common += 0.2 * self.normal(Stream::Pair, number, other.number);
-                }
-            }
-            _ => {}
-        }
-        // An edit fits some cases far better than others, and nudges each a little besides.
-        let fit = self.uniform(Stream::Fit, number, case_number);
-        common * 3.0 * fit * fit + 0.15 * self.normal(Stream::Side, number, case_number)
-    }
-
-    fn rule_logit(self, edits: &[Edit], case: usize) -> f64 {
-        let topic_of = |case: usize| self.bits(Stream::Topic, case as u64, 0) % TOPICS;
-        let topic = topic_of(case);
-        let mut is_known = self.uniform(Stream::Ease, topic, 0) < 0.35;
-        for edit in edits {
-            let is_target = edit.shown.first().is_some_and(|it| topic_of(*it) == topic);
-            is_known |= is_target && self.uniform(Stream::Quality, edit.number, 0) < 0.25;
-            is_known &= self.uniform(Stream::Flaw, edit.number, topic) >= 0.06;
-        }
-        if is_known { 3.0 } else { -3.0 }
-    }
-
-    fn is_flawed(self, edit: &Edit, share: f64) -> bool {
-        self.uniform(Stream::Flaw, edit.number, 0) < share
     }
 
     fn bits(self, stream: Stream, first: u64, second: u64) -> u64 {

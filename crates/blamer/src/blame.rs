@@ -18,6 +18,9 @@ pub const DESCRIPTION: &str = "description";
 /// any cluster there.
 const AFTER_SAME_CLUSTER: f64 = 0.4;
 const AFTER_SAME_PLACE: f64 = 0.75;
+/// The same for a cause that the runs' words single out. Under half of the edits mend anything, so one
+/// that fails says little about the next.
+const AFTER_SAME_CAUSE: f64 = 0.7;
 
 /// An earlier lap.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +30,9 @@ pub struct Attempt {
     pub section: String,
     pub cluster: Option<ClusterKey>,
     pub kept: bool,
+    /// The failing cases that the rewriter was shown. They mark a cause, whose name may change.
+    #[serde(default)]
+    pub shown: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +50,13 @@ pub struct Blame {
     pub failing: Vec<Digest>,
     /// Other runs that this artifact reaches, one a case, best first.
     pub others: Vec<Digest>,
+}
+
+impl Blame {
+    /// How many failures to show a rewriter, so that most are left to try its edit on.
+    pub fn to_show(&self) -> usize {
+        self.failing.len().div_ceil(3)
+    }
 }
 
 /// A file's body, or its description.
@@ -68,7 +81,9 @@ pub fn blame(
         for failure in run.failures.iter().filter(|failure| failure.lost > 0.0) {
             for suspect in lineup.suspects(run, failure) {
                 let place = (suspect.artifact, suspect.tie.blames_description());
-                let charge = charges.entry((place, ClusterKey::of(failure))).or_default();
+                let charge = charges
+                    .entry((place, ClusterKey::of(run, failure)))
+                    .or_default();
                 charge.lost += weight * failure.lost * suspect.share;
                 charge.ties.insert(suspect.tie);
                 charge.runs.push(index);
@@ -76,6 +91,18 @@ pub fn blame(
         }
     }
     let promise = |(place, key): &(Place, ClusterKey), charge: &Charge| {
+        if key.cause.is_some() {
+            let has_case = |case: &String| {
+                charge
+                    .runs
+                    .iter()
+                    .any(|run| observations[*run].case == *case)
+            };
+            let tries = attempts
+                .iter()
+                .filter(|it| it.artifact == place.0 && it.shown.iter().any(has_case));
+            return charge.lost * AFTER_SAME_CAUSE.powi(tries.count() as i32);
+        }
         let same_cluster = failed_at(attempts, place, |attempt| {
             attempt.cluster.as_ref() == Some(key)
         })
@@ -148,10 +175,12 @@ pub fn blame(
 /// What a rubric's grader or a test runner said of the first few of these failures.
 fn graders_reasons(failing: &[&Observation], key: &ClusterKey) -> Vec<String> {
     let is_told = [Failure::UNMET_STATEMENT, Failure::CHECK_FAILED].contains(&key.kind.as_str());
-    let failures = failing.iter().flat_map(|run| &run.failures);
+    let failures = failing
+        .iter()
+        .flat_map(|run| run.failures.iter().map(move |it| (run, it)));
     let words = failures
-        .filter(|it| is_told && ClusterKey::of(it) == *key)
-        .filter_map(|it| it.feedback.as_ref());
+        .filter(|(run, it)| is_told && ClusterKey::of(run, it) == *key)
+        .filter_map(|(_, it)| it.feedback.as_ref());
     let mut seen = BTreeSet::new();
     words
         .filter(|it| seen.insert(*it))

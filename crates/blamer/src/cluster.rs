@@ -1,4 +1,4 @@
-//! Groups failures by kind and subject, and ranks the groups by the score that they lose.
+//! Groups failures by kind, subject and cause, and ranks the groups by the score that they lose.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
@@ -12,13 +12,38 @@ use crate::Observation;
 pub struct ClusterKey {
     pub kind: String,
     pub subject: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
 }
 
-impl ClusterKey {
-    pub fn of(failure: &Failure) -> Self {
+impl From<&Failure> for ClusterKey {
+    fn from(failure: &Failure) -> Self {
         Self {
             kind: failure.kind.clone(),
             subject: failure.subject.clone(),
+            cause: None,
+        }
+    }
+}
+
+impl ClusterKey {
+    /// It says why the runs failed, and not only that they did.
+    pub fn is_specific(&self) -> bool {
+        self.cause.is_some() || !crate::account::VAGUE_KINDS.contains(&self.kind.as_str())
+    }
+    /// A cause takes the subject's place, because one cause fails checks of many names.
+    pub fn of(run: &Observation, failure: &Failure) -> Self {
+        match run
+            .cause
+            .clone()
+            .filter(|_| crate::account::is_vague(failure))
+        {
+            Some(cause) => Self {
+                kind: failure.kind.clone(),
+                subject: None,
+                cause: Some(cause),
+            },
+            None => failure.into(),
         }
     }
 }
@@ -28,7 +53,10 @@ impl fmt::Display for ClusterKey {
         formatter.write_str(&self.kind.replace('_', " "))?;
         self.subject
             .iter()
-            .try_for_each(|subject| write!(formatter, " ({subject})"))
+            .try_for_each(|subject| write!(formatter, " ({subject})"))?;
+        self.cause
+            .iter()
+            .try_for_each(|cause| write!(formatter, ", {cause}"))
     }
 }
 
@@ -58,7 +86,9 @@ pub fn clusters(observations: &[Observation]) -> Vec<Cluster> {
     let mut found: BTreeMap<ClusterKey, (f64, BTreeSet<String>)> = BTreeMap::new();
     for (observation, weight) in observations.iter().zip(weights(observations)) {
         for failure in &observation.failures {
-            let (lost, cases) = found.entry(ClusterKey::of(failure)).or_default();
+            let (lost, cases) = found
+                .entry(ClusterKey::of(observation, failure))
+                .or_default();
             *lost += weight * failure.lost;
             cases.insert(observation.case.clone());
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use suite::{Artifacts, Case, Component, Digest, Failure, Loading, Role, Run, Score, Store, Suite};
+
 use trace::Trace;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -27,6 +28,9 @@ pub struct Observation {
     pub read: Vec<String>,
     /// The files that may not be blamed, because the agent never loads them or `edit` leaves them out.
     pub frozen: Arc<BTreeSet<String>>,
+    /// What the run says of a failure whose kind does not tell its cause; empty if it has none.
+    pub account: String,
+    pub cause: Option<String>,
 }
 
 impl Observation {
@@ -65,6 +69,8 @@ impl Observation {
         let named = |name: &String| artifacts.named(name).unwrap_or(name).to_owned();
         Self {
             run: score.run,
+            account: String::new(),
+            cause: None,
             case: case.id.clone(),
             prompt: case.prompt.clone(),
             score: score.score,
@@ -122,9 +128,10 @@ pub fn train(
     scores
         .par_iter()
         .map(|(index, score)| {
-            let trace = stored_run(store, score.run)?.1;
+            let (run, trace) = stored_run(store, score.run)?;
             Ok(Observation {
                 frozen: Arc::clone(&frozen),
+                account: crate::account::of(score, &run, &trace),
                 ..Observation::new(&suite.cases[*index], score, &trace, artifacts)
             })
         })

@@ -1,6 +1,6 @@
 //! Blame, on observations that are written out by hand.
 
-use blamer::{Attempt, Blame, DESCRIPTION, Observation, blame, clusters, trim};
+use blamer::{Attempt, Blame, DESCRIPTION, Observation, blame, clusters, name_causes, trim};
 use proptest::prelude::*;
 use suite::{Artifacts, Digest, Failure};
 
@@ -29,6 +29,7 @@ fn run(case: &str, loaded: &[&str], kind: &str, lost: f64) -> Observation {
 
 fn failed(blame: &Blame) -> Attempt {
     Attempt {
+        shown: Vec::new(),
         goal: blame.goal,
         artifact: blame.artifact.clone(),
         section: blame.section.clone(),
@@ -135,5 +136,55 @@ proptest! {
         let mean_loss = losses.iter().map(|(_, lost)| lost).sum::<f64>() / losses.len() as f64;
         prop_assert!((clusters(&repeated).iter().map(|cluster| cluster.lost).sum::<f64>() - mean_loss).abs() < 1e-9);
         prop_assert!((clusters(&repeated)[0].lost - clusters(&once)[0].lost).abs() < 1e-9);
+    }
+}
+
+fn failed_checks(outputs: &[&str]) -> Vec<Observation> {
+    let failed = |(case, output): (usize, &&str)| Observation {
+        account: format!("FAILED tests/test_all.py: {output}"),
+        ..run(&format!("c{case}"), &["disk"], "check_failed", 1.0)
+    };
+    let mut runs = Vec::from_iter(outputs.iter().enumerate().map(failed));
+    name_causes(&mut runs);
+    runs
+}
+
+#[test]
+fn failed_checks_are_told_apart_by_their_output_and_blame_gives_up_on_one_in_time() {
+    let runs = failed_checks(&[
+        "UnicodeDecodeError: codec can't decode byte in orders",
+        "ModuleNotFoundError: no module named yaml",
+        "UnicodeDecodeError: codec can't decode byte in invoices",
+        "naive and aware datetimes compared",
+        "ModuleNotFoundError: no module named requests",
+        "UnicodeDecodeError: codec can't decode byte in users",
+    ]);
+    let groups = Vec::from_iter(
+        clusters(&runs)
+            .into_iter()
+            .map(|it| Vec::from_iter(it.cases).join(" ")),
+    );
+    assert_eq!(groups, ["c0 c2 c5", "c1 c4", "c3"]);
+
+    let first = blame(&artifacts(), &runs, &[]).unwrap();
+    assert_eq!((first.failing.len(), first.to_show()), (3, 1));
+    let tries = vec![
+        Attempt {
+            shown: vec!["c2".to_owned()],
+            ..failed(&first)
+        };
+        3
+    ];
+    let next = blame(&artifacts(), &runs, &tries).unwrap().cluster.unwrap();
+    assert_eq!(next.to_string(), "check failed, as in c1");
+}
+
+#[test]
+fn output_that_tells_nothing_leaves_one_cluster() {
+    for outputs in [
+        ["exit 1"; 4],
+        ["got apples", "got pears", "got plums", "got figs"],
+    ] {
+        assert_eq!(clusters(&failed_checks(&outputs)).len(), 1);
     }
 }

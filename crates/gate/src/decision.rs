@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, Micro, Observation, Pool, Slot};
+use crate::{Case, Micro, Observation, Pool, Slot, Survey, Tuning};
+
+/// A trial on its own asks for the incumbent's runs until this many cases have one.
+const LEAST_CASES: usize = 6;
 
 /// What the gate knows of an edit.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -19,9 +22,17 @@ pub struct Change {
     /// The cases whose prompts it adds or removes, on which it earns nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub quoted: Vec<usize>,
-    /// The arm on which it was tried before. Its second trial is more patient.
+    /// The cases that failed for the same cause, and were not shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alike: Vec<usize>,
+    /// The failed runs' words singled out the cause that it aims at.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_cause: bool,
+    /// The earlier edits whose text it changes, and those that change the same text as it does.
     #[serde(skip)]
-    pub retries: Option<usize>,
+    pub needs: Vec<usize>,
+    #[serde(skip)]
+    pub excludes: Vec<usize>,
 }
 
 /// What may still be run.
@@ -52,8 +63,6 @@ pub struct Decision {
     /// The edit's estimated effect on the mean train score, and its 95% interval.
     pub gain: Micro,
     pub interval: [Micro; 2],
-    /// It was reverted to save runs, and may yet be good.
-    pub is_hasty: bool,
 }
 
 /// One trial, whole. Arm 0 is the incumbent and arm 1 the candidate.
@@ -76,19 +85,56 @@ pub struct Input {
 pub struct Invalid(pub(crate) String);
 
 pub fn decide(input: &Input) -> Result<Decision, Invalid> {
-    let mut pool = Pool::new(&input.cases, input.noise_free, 0);
+    let mut pool = Pool::new(&input.cases, input.noise_free, 0, &Tuning::default());
     let (before, after): (Vec<_>, Vec<_>) = input.observations.iter().partition(|it| it.arm == 0);
     for observation in before {
         pool.observe(observation.clone())?;
     }
-    pool.open(input.change.clone());
+    pool.open(input.change.clone(), None);
     for observation in after {
         pool.observe(observation.clone())?;
     }
     for slot in &input.room.in_flight {
         pool.check(*slot)?;
     }
-    Ok(pool.decide(&input.room))
+    if input.noise_free {
+        return Ok(pool.decide(&input.room));
+    }
+    // A search updates after every run. These came at once, so the model is given time to settle.
+    (0..8).for_each(|_| pool.update());
+    let (room, mut decision) = (&input.room, pool.verdict(0));
+    let mut asked = room.in_flight.clone();
+    let unseen = pool.survey(Survey {
+        cases: LEAST_CASES,
+        failing: 0,
+    });
+    // One more than can start, so that a trial with no free job is still known to be unfinished.
+    while !room.last_call && asked.len() <= room.in_flight.len() + room.free {
+        let first = unseen
+            .iter()
+            .find(|case| asked.iter().all(|it| it.case != **case));
+        let chosen = || {
+            pool.choose(&asked, false)
+                .map(|it| pool.slot(it.edits.len(), it.case))
+        };
+        let Some(slot) = first.map(|case| pool.slot(0, *case)).or_else(chosen) else {
+            break;
+        };
+        asked.push(slot);
+    }
+    if !asked.is_empty() {
+        decision.decision = Ruling::Need;
+        decision.reason = format!(
+            "too early to tell: an estimated {}",
+            points(decision.gain.value())
+        );
+        decision.need = asked
+            .into_iter()
+            .skip(room.in_flight.len())
+            .take(room.free)
+            .collect();
+    }
+    Ok(decision)
 }
 
 /// Such as "+3.5 points".

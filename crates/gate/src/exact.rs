@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use crate::belief::Side;
 use crate::decision::points;
 use crate::guard::{Guard, Stratum};
 use crate::{Decision, Measure, Micro, Pool, Room, Ruling, Slot};
@@ -10,14 +9,47 @@ use crate::{Decision, Measure, Micro, Pool, Room, Ruling, Slot};
 /// Scores are rounded to millionths, so sums that differ by less than this a case are equal.
 const ROUNDING: f64 = 1.0;
 
-pub(crate) fn decide(pool: &Pool, room: &Room) -> Decision {
-    let arm = &pool.arms[pool.candidate()];
-    let (done, open): (Vec<Stratum<'_>>, Vec<Stratum<'_>>) = (arm.reach.iter())
-        .map(|reached| Stratum {
-            case: reached.case,
-            before: pool.runs(&pool.current[reached.case]).collect(),
-            after: pool.runs(&pool.tried[reached.case]).collect(),
+impl Pool {
+    /// For an agent without noise: keep or revert the latest edit, or the runs that are still needed.
+    pub fn decide(&self, room: &Room) -> Decision {
+        decide(self, room)
+    }
+
+    /// Ends that trial.
+    pub fn close(&mut self, decision: &Decision) {
+        if decision.decision == Ruling::Keep {
+            self.best.push(self.model.edits.len() - 1);
+            self.exact_gain += decision.gain.value();
+        }
+    }
+}
+
+fn decide(pool: &Pool, room: &Room) -> Decision {
+    let (arm, change) = (
+        pool.arms.len() - 1,
+        &pool.model.edits[pool.model.edits.len() - 1].change,
+    );
+    let is_reached = |it: &Stratum<'_>| {
+        let reads = |run: &&Measure| {
+            change
+                .skill
+                .as_ref()
+                .is_none_or(|skill| run.may_have_read(skill))
+        };
+        (it.before.is_empty() || it.before.iter().any(reads))
+            && (pool.cases[it.case].guard || !change.quoted.contains(&it.case))
+    };
+    let (done, open): (Vec<Stratum<'_>>, Vec<Stratum<'_>>) = (pool.train.iter())
+        .map(|&case| Stratum {
+            case,
+            before: pool.current(case).collect(),
+            after: pool
+                .runs(case)
+                .filter(|it| it.0 == arm)
+                .map(|it| it.1)
+                .collect(),
         })
+        .filter(is_reached)
         .partition(|it| !it.before.is_empty() && !it.after.is_empty());
     let gain = Micro::of(score_change(&done) / 1e6 / pool.train.len().max(1) as f64);
     let answer = |decision, reason: String, need| Decision {
@@ -26,7 +58,6 @@ pub(crate) fn decide(pool: &Pool, room: &Room) -> Decision {
         need,
         gain,
         interval: [gain; 2],
-        is_hasty: false,
     };
     let revert = |reason: &str| answer(Ruling::Revert, reason.to_owned(), Vec::new());
     let wait_for = |strata: Vec<&Stratum<'_>>| {
@@ -36,7 +67,7 @@ pub(crate) fn decide(pool: &Pool, room: &Room) -> Decision {
         let reason = format!("{} reached case(s) have not been run", open.len());
         answer(Ruling::Need, reason, missing_runs(pool, &strata, room))
     };
-    if arm.reach.is_empty() {
+    if done.is_empty() && open.is_empty() {
         return revert("no train run reads the edited text");
     }
 
@@ -51,7 +82,7 @@ pub(crate) fn decide(pool: &Pool, room: &Room) -> Decision {
     }
     let is_higher = score_change(&done) > ROUNDING * changed(&done);
     let is_cleaner = Guard::faults(&done).any(|it| it.total_rise(&done) < 0.0);
-    let is_shorter = arm.change.shorten && arm.change.growth < 0;
+    let is_shorter = change.shorten && change.growth < 0;
     if !(is_higher || is_cleaner || is_shorter) {
         return revert("nothing is better, and a tie reverts");
     }
@@ -65,7 +96,7 @@ pub(crate) fn decide(pool: &Pool, room: &Room) -> Decision {
     } else {
         format!(
             "{} bytes fewer score the same",
-            arm.change.growth.unsigned_abs()
+            change.growth.unsigned_abs()
         )
     };
     let reason = format!("{better}, and no guard is worse");
@@ -117,13 +148,13 @@ fn is_flawless(run: &Measure) -> bool {
 
 fn missing_runs(pool: &Pool, strata: &[&Stratum<'_>], room: &Room) -> Vec<Slot> {
     let in_flight: HashSet<&Slot> = room.in_flight.iter().collect();
-    let mut need = Vec::new();
+    let (incumbent, mut need) = (pool.arm_of(&pool.best).unwrap_or(0), Vec::new());
     for stratum in strata {
-        for (side, runs) in [
-            (Side::Incumbent, &stratum.before),
-            (Side::Candidate, &stratum.after),
+        for (arm, runs) in [
+            (incumbent, &stratum.before),
+            (pool.arms.len() - 1, &stratum.after),
         ] {
-            let slot = pool.slot(side, stratum.case, &[]);
+            let slot = pool.slot(arm, stratum.case);
             if runs.is_empty() && !in_flight.contains(&slot) {
                 need.push(slot);
             }

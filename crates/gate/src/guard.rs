@@ -26,8 +26,6 @@ pub(crate) struct Alarm {
     pub z: f64,
     /// Without the one run that says so most, so that one unlucky run vetoes nothing.
     pub firm_z: f64,
-    /// The stratum that holds that run.
-    pub worst: usize,
 }
 
 impl<'a> Guard<'a> {
@@ -115,18 +113,18 @@ impl<'a> Guard<'a> {
     /// The Cochran-Mantel-Haenszel statistic: runs are compared only within their case.
     pub fn alarm(self, strata: &[Stratum<'_>]) -> Alarm {
         let mut moments = Vec::new();
-        for (index, stratum) in strata.iter().enumerate() {
+        for stratum in strata {
             if self.covers(stratum) {
                 let harms = |runs: &[&Measure]| runs.iter().map(|run| self.harm(run)).collect();
                 let (before, mut after): (Vec<f64>, Vec<f64>) =
                     (harms(&stratum.before), harms(&stratum.after));
                 after.sort_by(f64::total_cmp);
                 let without_worst = excess(&before, &after[..after.len() - 1]);
-                moments.push((index, excess(&before, &after), without_worst));
+                moments.push((excess(&before, &after), without_worst));
             }
         }
-        let sum: f64 = moments.iter().map(|(_, all, _)| all.0).sum();
-        let variance: f64 = moments.iter().map(|(_, all, _)| all.1).sum();
+        let sum: f64 = moments.iter().map(|(all, _)| all.0).sum();
+        let variance: f64 = moments.iter().map(|(all, _)| all.1).sum();
         let standardise = |sum: f64, rest: f64| {
             if rest > 1e-9 * variance {
                 sum / rest.sqrt()
@@ -134,16 +132,13 @@ impl<'a> Guard<'a> {
                 0.0
             }
         };
-        let firm = moments.iter().map(|(index, all, rest)| {
-            let z = standardise(sum - all.0 + rest.0, variance - all.1 + rest.1);
-            (z, *index)
-        });
-        let (firm_z, worst) = firm.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+        let firm = moments
+            .iter()
+            .map(|(all, rest)| standardise(sum - all.0 + rest.0, variance - all.1 + rest.1));
         let z = standardise(sum, variance);
         Alarm {
             z,
-            firm_z: firm_z.min(z),
-            worst,
+            firm_z: firm.fold(z, f64::min),
         }
     }
 }

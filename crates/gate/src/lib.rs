@@ -1,20 +1,21 @@
 //! Decides, from scores alone, whether an edit is kept and whether a gain is proven.
 //!
-//! A `Pool` holds the runs of a search and rules on each trial. `Paired` judges fresh pairs, for a
+//! A `Pool` holds the runs of a search and picks its best set of edits. `Paired` judges fresh pairs, for a
 //! certificate or a regression test. Nothing here does I/O. The methods are in docs/statistics.md.
 
-mod audit;
-mod belief;
+mod advice;
+mod best;
 mod betting;
 mod certificate;
-
+mod choice;
 mod contrast;
 mod decision;
 mod exact;
-
 mod groups;
 mod guard;
+mod hypotheses;
 mod missing;
+mod model;
 mod observation;
 mod paired;
 mod pool;
@@ -22,12 +23,12 @@ mod progress;
 pub mod random;
 mod regression;
 mod sample;
-mod scales;
 mod survey;
-mod trial;
 mod tuning;
 
+pub use advice::{Advice, Outlook};
 pub use betting::Prospect;
+pub use choice::Choice;
 pub use contrast::{Contrast, Matched, Rate, holm};
 pub use decision::{Change, Decision, Input, Invalid, Room, Ruling, decide};
 pub use groups::SignFlips;

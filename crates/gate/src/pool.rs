@@ -2,95 +2,94 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::belief::{Belief, Reached, Side};
+use crate::decision::points;
+use crate::model::Model;
 use crate::random::shuffled;
-use crate::scales::{Noise, Spread};
-use crate::{Case, Change, Decision, Invalid, Measure, Micro, Observation, Room, Ruling, Slot};
+use crate::{Case, Change, Decision, Invalid, Measure, Micro, Observation, Ruling, Slot, Tuning};
 
-/// How many of a case's latest runs say which skills it reads.
-const RECENT_RUNS: usize = 6;
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Arm {
-    pub change: Change,
-    pub reach: Vec<Reached>,
-    pub parent: usize,
-    /// How many observations there were when its trial opened, and when it closed.
-    pub opened: usize,
-    closed: usize,
-    pub gain: f64,
-    /// The prior spread of its effect.
-    spread: f64,
-    /// What it might gain, while it is owed a second trial.
-    promise: Option<Micro>,
-}
+/// A run stands for the best set if no edit by which the two differ is this likely to act on its case.
+const ACTS: f64 = 0.4;
 
 #[derive(Debug, Clone)]
 pub struct Pool {
     pub(crate) cases: Vec<Case>,
     pub(crate) noise_free: bool,
+    pub(crate) tuning: Tuning,
+    pub(crate) seed: u64,
     /// The train cases that can be run, in the order in which they are taken up.
     pub(crate) train: Vec<usize>,
     pub(crate) observations: Vec<Observation>,
-    pub(crate) arms: Vec<Arm>,
-    /// The start, and the kept arms. The last is the incumbent.
-    pub(crate) lineage: Vec<usize>,
-    on_trial: bool,
-    /// By case, indexes of observations: the lineage's, those of them that still stand for the
-    /// incumbent, and the candidate's.
-    pub(crate) inherited: Vec<Vec<usize>>,
-    pub(crate) current: Vec<Vec<usize>>,
-    pub(crate) tried: Vec<Vec<usize>>,
+    pub(crate) by_case: Vec<Vec<usize>>,
+    /// Each arm's edits, in order. Arm 0 is the start.
+    pub(crate) arms: Vec<Vec<usize>>,
+    /// For each arm, the first that has the same text, and so shares its repeats.
+    twins: Vec<usize>,
     seen: HashSet<Slot>,
     next_repeats: HashMap<(usize, usize), u32>,
-    pub(crate) belief: Belief,
-    noise: Noise,
-    spread: Spread,
-    /// Some run has fabricated or accused falsely.
+    pub(crate) model: Model,
+    pub(crate) best: Vec<usize>,
+    /// By edit: how many runs had it, and the guard that it breaks.
+    pub(crate) runs_of: Vec<usize>,
+    pub(crate) vetoes: Vec<Option<String>>,
+    /// The edits with which a counted fault may have risen.
+    pub(crate) suspects: Vec<usize>,
     pub(crate) has_faults: bool,
-    /// The noise under which the belief last took in every run.
-    fitted_noise: f64,
+    pub(crate) has_parts: bool,
+    /// What the latest edits were expected to gain, if good, before their first run.
+    pub(crate) promise: f64,
+    /// Without noise, the sum of the kept edits' gains.
+    pub(crate) exact_gain: f64,
 }
 
 impl Pool {
-    pub fn new(cases: &[Case], noise_free: bool, seed: u32) -> Self {
+    pub fn new(cases: &[Case], noise_free: bool, seed: u32, tuning: &Tuning) -> Self {
         let train = (0..cases.len()).filter(|case| !cases[*case].holdout);
         Self {
             cases: cases.to_vec(),
             noise_free,
+            tuning: tuning.clone(),
+            seed: seed.into(),
             train: shuffled(train, seed.into()),
             observations: Vec::new(),
-            arms: vec![Arm::default()],
-            lineage: vec![0],
-            on_trial: false,
-            inherited: vec![Vec::new(); cases.len()],
-            current: vec![Vec::new(); cases.len()],
-            tried: vec![Vec::new(); cases.len()],
+            by_case: vec![Vec::new(); cases.len()],
+            arms: vec![Vec::new()],
+            twins: vec![0],
             seen: HashSet::new(),
             next_repeats: HashMap::new(),
-            belief: Belief::new(cases.len(), 1.0),
-            noise: Noise::default(),
-            spread: Spread::default(),
+            model: Model::new(cases.len(), &tuning.priors),
+            best: Vec::new(),
+            runs_of: Vec::new(),
+            vetoes: Vec::new(),
+            suspects: Vec::new(),
             has_faults: false,
-            fitted_noise: 1.0,
+            has_parts: false,
+            promise: 0.0,
+            exact_gain: 0.0,
         }
     }
 
-    pub fn incumbent(&self) -> usize {
-        self.lineage[self.lineage.len() - 1]
-    }
-
-    /// The arms whose edits the incumbent holds.
+    /// The best set of edits, by their order of opening.
     pub fn kept(&self) -> &[usize] {
-        &self.lineage[1..]
-    }
-
-    pub(crate) fn candidate(&self) -> usize {
-        self.arms.len() - 1
+        &self.best
     }
 
     pub fn observations(&self) -> &[Observation] {
         &self.observations
+    }
+
+    pub fn edits_of(&self, arm: usize) -> &[usize] {
+        &self.arms[arm]
+    }
+
+    pub fn arm_of(&self, edits: &[usize]) -> Option<usize> {
+        self.arms.iter().position(|arm| arm == edits)
+    }
+
+    /// Adds the arm that has these edits. `twin` is an earlier arm with the very same text.
+    pub fn add_arm(&mut self, edits: Vec<usize>, twin: Option<usize>) -> usize {
+        self.twins.push(twin.unwrap_or(self.arms.len()));
+        self.arms.push(edits);
+        self.arms.len() - 1
     }
 
     /// Whether this run is a train run that the pool lacks.
@@ -102,10 +101,12 @@ impl Pool {
         let Slot { arm, case, repeat } = slot;
         let fault = if self.cases.get(case).is_none_or(|case| case.holdout) {
             "is not on a train case"
-        } else if arm != self.incumbent() && arm != if self.on_trial { self.candidate() } else { 0 }
-        {
+        } else if arm >= self.arms.len() {
             "is on neither the incumbent nor the candidate"
-        } else if self.seen.contains(&slot) {
+        } else if self.seen.contains(&Slot {
+            arm: self.twins[arm],
+            ..slot
+        }) {
             "is given twice"
         } else if self.noise_free && repeat > 0 {
             "repeats a run of an agent without noise"
@@ -117,264 +118,162 @@ impl Pool {
         )))
     }
 
+    /// Takes in a run. Decisions change with the next `update`.
     pub fn observe(&mut self, observation: Observation) -> Result<(), Invalid> {
         let Observation {
-            arm, case, repeat, ..
+            arm,
+            case,
+            repeat,
+            ref measure,
         } = observation;
         self.check(Slot { arm, case, repeat })?;
-        observation.measure.check()?;
-        self.seen.insert(Slot { arm, case, repeat });
-        let next = self.next_repeats.entry((arm, case)).or_default();
+        measure.check()?;
+        self.seen.insert(Slot {
+            arm: self.twins[arm],
+            case,
+            repeat,
+        });
+        let next = self
+            .next_repeats
+            .entry((self.twins[arm], case))
+            .or_default();
         *next = repeat.saturating_add(1).max(*next);
-
-        let (index, side) = (self.observations.len(), self.side(arm));
-        let score = observation.measure.score.value();
-        self.has_faults |= observation.measure.is_faulty();
+        self.has_faults |= measure.is_faulty();
+        self.has_parts |= measure.parts.len() > 1;
+        self.arms[arm]
+            .iter()
+            .for_each(|edit| self.runs_of[*edit] += 1);
+        self.model.observe(case, &self.arms[arm], measure);
+        self.by_case[case].push(self.observations.len());
         self.observations.push(observation);
-        if arm == 0 && self.incumbent() != 0 {
-            // A late run of the start only shows the guards what its rate of faults was.
-            self.inherited[case].push(index);
-            return Ok(());
-        }
-        if !self.noise_free {
-            self.learn(side, case, score);
-        }
-        match side {
-            Side::Incumbent => {
-                self.inherited[case].push(index);
-                self.current[case].push(index);
-            }
-            Side::Candidate => self.tried[case].push(index),
-        }
         Ok(())
+    }
+
+    /// Fits the model to the runs so far, and picks the best set again.
+    pub fn update(&mut self) {
+        if !self.noise_free {
+            self.model.update();
+            self.select();
+        }
     }
 
     /// Leaves out a case that cannot be run, on every arm.
     pub fn lose(&mut self, case: usize) {
         self.train.retain(|other| *other != case);
-        if let Some(arm) = self.arms.last_mut().filter(|_| self.on_trial) {
-            arm.reach.retain(|reached| reached.case != case);
-        }
     }
 
-    /// Puts an edit of the incumbent on trial, and gives its arm.
-    pub fn open(&mut self, change: Change) -> usize {
-        let drift = self.belief.noise / self.fitted_noise;
-        if self.arms.len() == 1 || !(0.6..1.6).contains(&drift) {
-            self.refit();
-        }
-        let reach: Vec<Reached> = (self.train.iter())
-            .map(|&case| Reached {
-                case,
-                share: self.share_reached(case, change.skill.as_deref()),
-                shown: change.shown.contains(&case),
-            })
-            .filter(|reached| reached.share > 0.0)
-            .filter(|it| self.cases[it.case].guard || !change.quoted.contains(&it.case))
+    /// Opens an edit of the best set, and gives the arm that has both.
+    pub fn open(&mut self, change: Change, twin: Option<usize>) -> usize {
+        let has_failed = |case: &usize| self.runs(*case).any(|(_, run)| run.score < Micro::ONE);
+        let failing = Vec::from_iter(self.model.known.iter().copied().filter(has_failed));
+        let reads = |run: &Measure| {
+            change
+                .skill
+                .as_ref()
+                .is_none_or(|skill| run.may_have_read(skill))
+        };
+        let reaches = (0..self.cases.len())
+            .map(|case| self.runs(case).any(|(_, run)| reads(run)))
             .collect();
-        if let Some(earlier) = change.retries {
-            self.carry_on(earlier);
-        }
-        let spread = self.spread.value();
-        self.belief.open(&reach, spread);
-        self.arms.push(Arm {
-            spread,
-            change,
-            reach,
-            parent: self.incumbent(),
-            opened: self.observations.len(),
-            ..Arm::default()
-        });
-        self.on_trial = true;
-        self.candidate()
-    }
-
-    /// The most promising edit of the incumbent that was dropped in haste.
-    pub fn second_chance(&self) -> Option<usize> {
-        let is_owed = |arm: &usize| {
-            self.arms[*arm].promise.is_some() && self.arms[*arm].parent == self.incumbent()
-        };
-        (0..self.arms.len())
-            .filter(is_owed)
-            .max_by_key(|arm| self.arms[*arm].promise)
-    }
-
-    /// Makes the next arm's runs follow an earlier arm's, which had the same text.
-    fn carry_on(&mut self, earlier: usize) {
-        let (arm, first) = (self.arms.len(), &mut self.arms[earlier]);
-        first.promise = None;
-        for run in &self.observations[first.opened..first.closed] {
-            let Observation { case, repeat, .. } = *run;
-            if run.arm == earlier {
-                self.seen.insert(Slot { arm, case, repeat });
-                self.next_repeats
-                    .insert((arm, case), self.next_repeats[&(earlier, case)]);
-            }
-        }
-    }
-
-    /// Keep, revert, or the runs that would tell most. A trial must be open.
-    pub fn decide(&self, room: &Room) -> Decision {
-        if self.noise_free {
-            crate::exact::decide(self, room)
+        let edit = self.model.edits.len();
+        self.model.open(change, &failing, reaches);
+        self.runs_of.push(0);
+        self.vetoes.push(None);
+        let arm = self.add_arm([&self.best[..], &[edit]].concat(), twin);
+        self.update();
+        let promise = self.model.edits[edit].expect(|value| value.max(0.0));
+        self.promise = if edit == 0 {
+            promise
         } else {
-            crate::trial::decide(self, room)
-        }
-    }
-
-    /// Ends the trial. Gives the kept arms that are undone, because the runs made since show that
-    /// one of them raised fabrications or false accusations.
-    pub fn close(&mut self, decision: &Decision) -> Vec<usize> {
-        let (candidate, kept) = (self.candidate(), decision.decision == Ruling::Keep);
-        let is_first = self.arms[candidate].change.retries.is_none();
-        self.arms[candidate].promise =
-            (decision.is_hasty && is_first).then_some(decision.interval[1]);
-        self.arms[candidate].closed = self.observations.len();
-        self.arms[candidate].gain = decision.gain.value();
-        self.on_trial = false;
-        self.tried.iter_mut().for_each(Vec::clear);
-        self.belief.close(kept);
-        if kept {
-            self.lineage.push(candidate);
-            self.inherit();
-        }
-        let Some(position) = self.harmful_edit() else {
-            return Vec::new();
+            (self.promise + promise) / 2.0
         };
-        let undone = self.lineage.split_off(position);
-        self.inherit();
-        self.refit();
-        undone
+        arm
     }
 
-    /// The runs that stand for the incumbent, by case.
+    /// Where an edit of a noisy agent stands now.
+    pub fn verdict(&self, edit: usize) -> Decision {
+        let own = &self.model.edits[edit];
+        let price = self.tuning.priors.price_of(&own.change);
+        let (gain, sd) = (own.mean() + price, own.variance().sqrt());
+        let evidence = format!(
+            "an estimated {} after {} run(s)",
+            points(gain),
+            self.runs_of[edit]
+        );
+        let is_kept = self.best.contains(&edit);
+        let cause = match &self.vetoes[edit] {
+            Some(veto) => veto,
+            None if !own.reaches.contains(&true) => "no train run reads the edited text",
+            None if self.is_wanted(edit) && !self.is_checked(edit) => {
+                "the budget ended before every guard case was run"
+            }
+            None if own.mean() <= 0.0 && gain > 0.005 => "too little gain for its length",
+            None if gain + sd > 0.02 => "no clear gain",
+            None => "unlikely to help",
+        };
+        Decision {
+            decision: if is_kept {
+                Ruling::Keep
+            } else {
+                Ruling::Revert
+            },
+            reason: if is_kept {
+                format!("{evidence}, and no guard is worse")
+            } else {
+                format!("{cause}: {evidence}")
+            },
+            need: Vec::new(),
+            gain: Micro::of(gain),
+            interval: [-1.96, 1.96].map(|z| Micro::of((gain + z * sd).clamp(-1.0, 1.0))),
+        }
+    }
+
+    /// The runs that stand for the best set, by case.
     pub fn standing(&self) -> Vec<(usize, &Measure)> {
         let mut cases = self.train.clone();
         cases.sort_unstable();
-        let runs = |case: usize| self.runs(&self.current[case]).map(move |run| (case, run));
+        let runs = |case: usize| self.current(case).map(move |run| (case, run));
         cases.into_iter().flat_map(runs).collect()
     }
 
-    /// The train cases that the lineage has been run on.
+    pub(crate) fn current(&self, case: usize) -> impl Iterator<Item = &Measure> {
+        let stands = move |(arm, run): &(usize, &Measure)| {
+            let arm = &self.arms[*arm];
+            let is_idle = |edit: &usize| {
+                let skill = self.model.edits[*edit].change.skill.as_ref();
+                skill.is_some_and(|skill| !run.may_have_read(skill))
+                    || (!self.noise_free && self.model.acts(*edit, case).iter().sum::<f64>() < ACTS)
+            };
+            let mut extra = arm.iter().filter(|edit| !self.best.contains(edit));
+            self.best
+                .iter()
+                .filter(|edit| !arm.contains(edit))
+                .all(is_idle)
+                && extra.all(|edit| !self.noise_free && is_idle(edit))
+        };
+        self.runs(case).filter(stands).map(|(_, run)| run)
+    }
+
+    /// The train cases that have been run.
     pub(crate) fn known(&self) -> impl Iterator<Item = usize> {
         let cases = self.train.iter().copied();
-        cases.filter(|case| !self.inherited[*case].is_empty())
+        cases.filter(|case| !self.by_case[*case].is_empty())
     }
 
-    pub(crate) fn runs<'a>(&'a self, indexes: &'a [usize]) -> impl Iterator<Item = &'a Measure> {
-        indexes.iter().map(|it| &self.observations[*it].measure)
+    /// A case's runs, each with its arm.
+    pub(crate) fn runs(&self, case: usize) -> impl DoubleEndedIterator<Item = (usize, &Measure)> {
+        let runs = self.by_case[case].iter().map(|it| &self.observations[*it]);
+        runs.map(|run| (run.arm, &run.measure))
     }
 
-    pub(crate) fn side(&self, arm: usize) -> Side {
-        if arm == self.incumbent() {
-            Side::Incumbent
-        } else {
-            Side::Candidate
-        }
-    }
-
-    /// The next run of one side on a case, after those already asked for.
-    pub(crate) fn slot(&self, side: Side, case: usize, asked: &[Slot]) -> Slot {
-        let arm = match side {
-            Side::Incumbent => self.incumbent(),
-            Side::Candidate => self.candidate(),
-        };
-        self.slot_of(arm, case, asked)
-    }
-
-    pub(crate) fn slot_of(&self, arm: usize, case: usize, asked: &[Slot]) -> Slot {
-        let made = self.next_repeats.get(&(arm, case)).copied().unwrap_or(0);
-        let asked = asked.iter().filter(|it| (it.arm, it.case) == (arm, case));
-        let repeat = asked.fold(made, |next, it| next.max(it.repeat.saturating_add(1)));
+    /// The next run of an arm on a case.
+    pub fn slot(&self, arm: usize, case: usize) -> Slot {
+        let repeat = self
+            .next_repeats
+            .get(&(self.twins[arm], case))
+            .copied()
+            .unwrap_or(0);
         Slot { arm, case, repeat }
-    }
-
-    fn share_reached(&self, case: usize, skill: Option<&str>) -> f64 {
-        let runs = if self.noise_free {
-            &self.current[case]
-        } else {
-            &self.inherited[case]
-        };
-        if runs.is_empty() {
-            // The exact gate and a guard case will ask for the incumbent's run.
-            return f64::from(self.noise_free || self.cases[case].guard);
-        }
-        let recent = self.runs(&runs[runs.len().saturating_sub(RECENT_RUNS)..]);
-        mean(recent.map(|run| f64::from(skill.is_none_or(|skill| run.may_have_read(skill)))))
-    }
-
-    fn learn(&mut self, side: Side, case: usize, score: f64) {
-        let earlier = match side {
-            Side::Incumbent => &self.current[case],
-            Side::Candidate => &self.tried[case],
-        };
-        let earlier: Vec<f64> = self.runs(earlier).map(|run| run.score.value()).collect();
-        if side == Side::Candidate && earlier.is_empty() {
-            self.spread.learn(self.belief.surprise(case, score));
-        }
-        self.noise.learn(&earlier, score, self.belief.level(case));
-        self.belief.noise = self.noise.value();
-        self.belief.observe(side, case, Some(score));
-    }
-
-    /// Sorts the lineage's runs by case again, after the lineage has changed.
-    fn inherit(&mut self) {
-        self.inherited.iter_mut().for_each(Vec::clear);
-        self.current.iter_mut().for_each(Vec::clear);
-        for (index, run) in self.observations.iter().enumerate() {
-            let Ok(position) = self.lineage.binary_search(&run.arm) else {
-                continue;
-            };
-            self.inherited[run.case].push(index);
-            let passes_by = |arm: &usize| {
-                let skill = self.arms[*arm].change.skill.as_deref();
-                skill.is_some_and(|skill| !run.measure.may_have_read(skill))
-            };
-            if self.lineage[position + 1..].iter().all(passes_by) {
-                self.current[run.case].push(index);
-            }
-        }
-    }
-
-    /// Takes in every run again, under today's estimate of the noise and without undone edits.
-    fn refit(&mut self) {
-        if self.noise_free {
-            return;
-        }
-        let mut belief = Belief::new(self.cases.len(), self.belief.noise);
-        let is_kept = |arm: usize| self.lineage.binary_search(&arm).is_ok();
-        let feed = |belief: &mut Belief, runs: &[Observation], arms: [usize; 2]| {
-            for run in runs {
-                let score = Some(run.measure.score.value());
-                if run.arm == arms[0] {
-                    belief.observe(Side::Incumbent, run.case, score);
-                } else if run.arm == arms[1] {
-                    belief.observe(Side::Candidate, run.case, score);
-                }
-            }
-        };
-        let mut fed = 0;
-        for (index, arm) in self.arms.iter().enumerate().skip(1) {
-            if is_kept(arm.parent) {
-                let arms = [arm.parent, index];
-                feed(&mut belief, &self.observations[fed..arm.opened], arms);
-                belief.open(&arm.reach, arm.spread);
-                feed(
-                    &mut belief,
-                    &self.observations[arm.opened..arm.closed],
-                    arms,
-                );
-                belief.close(is_kept(index));
-                fed = arm.closed;
-            }
-        }
-        feed(
-            &mut belief,
-            &self.observations[fed..],
-            [self.incumbent(); 2],
-        );
-        self.fitted_noise = belief.noise;
-        self.belief = belief;
     }
 }
 

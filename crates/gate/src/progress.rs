@@ -1,68 +1,68 @@
 //! How far a search has come: plain means for people, and the model's estimates for the budget.
 
 use crate::Pool;
-use crate::belief::room;
 use crate::pool::mean;
 
 impl Pool {
-    /// The incumbent's mean score on the train cases that have been run.
-    pub fn score(&self) -> f64 {
-        mean(self.known().map(|case| self.latest_score(case)))
-    }
-
-    /// The mean train scores of start and incumbent, both on the cases that the start was run on.
+    /// The mean train scores of the start and of the best set, on the cases that the start was run on.
     pub fn before_and_after(&self) -> [f64; 2] {
-        let cases = || {
-            self.known()
-                .filter(|case| self.scores(0, *case).next().is_some())
+        let start = |case| {
+            self.runs(case)
+                .filter(|it| it.0 == 0)
+                .map(|it| it.1.score.value())
         };
+        let cases = || self.known().filter(|case| start(*case).next().is_some());
         [
-            mean(cases().map(|case| mean(self.scores(0, case)))),
+            mean(cases().map(|case| mean(start(case)))),
             mean(cases().map(|case| self.latest_score(case))),
         ]
     }
 
-    /// The mean of the runs that stand for the incumbent, or else of its nearest ancestor's.
+    /// The mean of the runs that stand for the best set, or else of those that share most with it.
     fn latest_score(&self, case: usize) -> f64 {
-        if !self.current[case].is_empty() {
-            return mean(self.runs(&self.current[case]).map(|run| run.score.value()));
+        let current = Vec::from_iter(self.current(case).map(|run| run.score.value()));
+        if !current.is_empty() {
+            return mean(current);
         }
-        let arms = self.inherited[case]
-            .iter()
-            .map(|it| self.observations[*it].arm);
-        mean(self.scores(arms.max().unwrap_or(0), case))
-    }
-
-    /// The scores of one arm of the lineage on a case.
-    fn scores(&self, arm: usize, case: usize) -> impl Iterator<Item = f64> {
-        let runs = self.inherited[case]
-            .iter()
-            .map(|it| &self.observations[*it]);
-        runs.filter(move |run| run.arm == arm)
-            .map(|run| run.measure.score.value())
-    }
-
-    /// How much the kept edits are thought to have added.
-    pub fn gain(&self) -> f64 {
-        let claimed: f64 = self.kept().iter().map(|arm| self.arms[*arm].gain).sum();
-        if self.noise_free {
-            return claimed;
-        }
-        // Each estimate passed a bar, so their sum flatters. The start's own runs are a check.
-        let lead = |case| {
-            self.scores(0, case)
-                .map(move |it| self.belief.level(case) - it)
+        let likeness = |arm: usize| -> isize {
+            self.arms[arm]
+                .iter()
+                .map(|edit| if self.best.contains(edit) { 1 } else { -1 })
+                .sum()
         };
-        claimed.min(mean(self.known().flat_map(lead)).max(claimed / 3.0))
+        let nearest = self.runs(case).map(|it| likeness(it.0)).max();
+        mean(
+            self.runs(case)
+                .filter(|it| Some(likeness(it.0)) == nearest)
+                .map(|it| it.1.score.value()),
+        )
     }
 
-    /// The variance of one run around its case's mean, halfway between start and incumbent.
+    /// What the best set is thought to gain on unseen cases, and that estimate's standard deviation.
+    pub fn gain(&self) -> [f64; 2] {
+        if self.noise_free {
+            return [self.exact_gain, self.exact_gain / 2.0];
+        }
+        let kept = || self.best.iter().map(|edit| &self.model.edits[*edit]);
+        let gain: f64 = kept().map(|edit| edit.mean()).sum();
+        // Beside the doubt about each edit's type, the train cases are only a sample.
+        let sampling = gain.abs() / self.known().count().max(1) as f64 / 2.0;
+        [
+            gain,
+            (kept().map(|edit| edit.variance()).sum::<f64>() + sampling).sqrt(),
+        ]
+    }
+
+    /// The variance of the difference between two runs of a case, halved.
     pub fn run_variance(&self) -> f64 {
-        let shift = self.gain() / 2.0;
-        self.belief.noise
-            * mean(
-                self.known()
-                    .map(|case| room(self.belief.level(case) - shift)),
-            )
+        let (mut squares, mut count) = (0.15 * 4.0, 4.0);
+        for pair in self
+            .known()
+            .flat_map(|case| self.model.cases[case].scores.windows(2))
+        {
+            squares += (pair[0] - pair[1]).powi(2) / 2.0;
+            count += 1.0;
+        }
+        squares / count
     }
 }

@@ -1,7 +1,7 @@
-//! The incumbent's runs that must exist before a lap: a base to compare with, and failures to blame.
+//! The best set's runs that must exist before a lap: a base to compare with, and failures to blame.
 
-use crate::belief::Side;
-use crate::{Micro, Pool, Slot};
+use crate::pool::mean;
+use crate::{Micro, Pool};
 
 /// A case is taken to pass once it has passed this often.
 const PASSES: usize = 3;
@@ -10,55 +10,34 @@ const PASSES: usize = 3;
 pub struct Survey {
     /// How many train cases should have been run at all.
     pub cases: usize,
-    /// How many runs should be repeats, which show the noise.
-    pub repeats: usize,
-    /// How many cases should have a failing run that stands for the incumbent.
+    /// How many cases should have a failing run that stands for the best set.
     pub failing: usize,
-    /// How many runs the start should have, if a kept edit may have raised the rate of faults.
-    pub audit: usize,
 }
 
 impl Pool {
-    /// The runs to make next; ask again once they are in.
-    pub fn survey(&self, wanted: Survey) -> Vec<Slot> {
-        let slots = |cases: Vec<usize>| {
-            let slot = |case| self.slot(Side::Incumbent, case, &[]);
-            cases.into_iter().map(slot).collect()
-        };
+    /// The cases to run next; ask again once they are in.
+    pub fn survey(&self, wanted: Survey) -> Vec<usize> {
         let train = || self.train.iter().copied();
         if self.noise_free {
-            return slots(train().filter(|it| self.current[*it].is_empty()).collect());
+            return train()
+                .filter(|it| self.current(*it).next().is_none())
+                .collect();
         }
-        let audit = self.audit_runs(wanted.audit);
-        if !audit.is_empty() {
-            return audit;
-        }
-        let known = self.known().count();
-        let unknown = train().filter(|case| self.inherited[*case].is_empty());
-        let new: Vec<usize> = unknown.take(wanted.cases.saturating_sub(known)).collect();
+        let unknown = train().filter(|case| self.by_case[*case].is_empty());
+        let lacking = wanted.cases.saturating_sub(self.known().count());
+        let is_wanted = |(rank, case): &(usize, usize)| *rank < lacking || self.cases[*case].guard;
+        let new = Vec::from_iter(unknown.enumerate().filter(is_wanted).map(|it| it.1));
         if !new.is_empty() {
-            return slots(new);
+            return new;
         }
-        let repeats = self.observations.len().saturating_sub(known);
-        let once = train().filter(|case| self.current[*case].len() == 1);
-        let again: Vec<usize> = once.take(wanted.repeats.saturating_sub(repeats)).collect();
-        if !again.is_empty() {
-            return slots(again);
-        }
-
-        let fails =
-            |case: &usize| (self.runs(&self.current[*case])).any(|it| it.score < Micro::ONE);
+        let fails = |case: &usize| self.current(*case).any(|it| it.score < Micro::ONE);
         let (failing, mut rest): (Vec<usize>, Vec<usize>) = train().partition(fails);
         let enough_passes = if failing.is_empty() { PASSES } else { 1 };
-        rest.retain(|case| self.current[*case].len() < enough_passes);
-        rest.sort_by(|a, b| self.belief.level(*a).total_cmp(&self.belief.level(*b)));
-        // A rewriter that sees the same failures again writes the same edit again.
-        let latest = &self.arms[self.arms.len().saturating_sub(2)..];
-        let was_shown = |case: &usize| latest.iter().all(|arm| arm.change.shown.contains(case));
-        rest.sort_by_key(was_shown);
-        let fresh = failing.iter().filter(|case| !was_shown(case)).count();
-        let lacking = wanted.failing.saturating_sub(failing.len());
-        rest.truncate(lacking.max(usize::from(fresh == 0)));
-        slots(rest)
+        rest.retain(|case| self.current(*case).count() < enough_passes);
+        rest.sort_by_cached_key(|case| {
+            Micro::of(mean(self.runs(*case).map(|(_, run)| run.score.value())))
+        });
+        rest.truncate(wanted.failing.saturating_sub(failing.len()));
+        rest
     }
 }

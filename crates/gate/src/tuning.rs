@@ -3,8 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Micro;
 use crate::guard::Guard;
+use crate::{Change, Micro};
 
 /// Fractions are in millionths, because the ledger holds only integers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,167 @@ pub struct Tuning {
     pub tolerated_faults: Vec<String>,
     /// Their rise must reach this p-value over groups, which three more groups do.
     pub tolerated_p: Micro,
+    pub priors: Priors,
+    pub search: Searching,
+}
+
+pub(crate) const HELPS: usize = 6;
+pub(crate) const HARMS: usize = 5;
+
+/// What edits are believed to do, before any has been run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Priors {
+    /// Doing nothing, memorising, mending the cause, mending it in part, and helping all cases a little
+    /// or a lot.
+    pub helps: [Help; HELPS],
+    /// Doing no harm, breaking a few cases or many, weakening all a little, and breaking all.
+    pub harms: [Harm; HARMS],
+    /// The shares in those tables count for this many edits against the loop's own.
+    pub edits: Micro,
+    /// The largest share of the failing cases that one cause is believed to have.
+    pub widest_cause: Micro,
+    /// What a shown case counts for in a cause's size. It was picked for having failed.
+    pub shown_worth: Micro,
+    /// The share of a gain on those cases that is expected on unseen ones.
+    pub transfer: Micro,
+    /// What an edit must earn for being there, and for every 1,000 bytes that it adds.
+    pub edit_price: Micro,
+    pub length_price: Micro,
+}
+
+/// A way of helping: the share of edits that have it, and its chances of a gain on a case.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Help {
+    /// Among edits for a cause that the runs single out, and among the rest.
+    pub shares: [Micro; 2],
+    /// Of a large gain on a shown case, and on another with the same cause.
+    pub shown: Micro,
+    pub alike: Micro,
+    /// Of a full, a medium and a small gain on any case.
+    pub sizes: [Micro; 3],
+}
+
+/// A way of harming: the share of edits that have it, and its chances of a loss on a case.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Harm {
+    pub shares: [Micro; 2],
+    pub sizes: [Micro; 3],
+}
+
+impl Priors {
+    /// Negative for an edit that was made to shorten, and does.
+    pub(crate) fn price_of(&self, change: &Change) -> f64 {
+        let length = self.length_price.value() * change.growth as f64 / 1000.0;
+        if change.shorten {
+            length
+        } else {
+            self.edit_price.value() + length.max(0.0)
+        }
+    }
+}
+
+impl Default for Priors {
+    fn default() -> Self {
+        let help = |row: [f64; 7]| {
+            let [aimed, vague, shown, alike, sizes @ ..] = row.map(Micro::of);
+            Help {
+                shares: [aimed, vague],
+                shown,
+                alike,
+                sizes,
+            }
+        };
+        let harm = |row: [f64; 5]| {
+            let [aimed, vague, sizes @ ..] = row.map(Micro::of);
+            Harm {
+                shares: [aimed, vague],
+                sizes,
+            }
+        };
+        Self {
+            helps: [
+                [0.42, 0.55, 0.01, 0.0, 0.001, 0.001, 0.005],
+                [0.18, 0.08, 0.9, 0.0, 0.001, 0.001, 0.005],
+                [0.3, 0.1, 0.85, 0.7, 0.02, 0.015, 0.005],
+                [0.06, 0.04, 0.6, 0.3, 0.01, 0.01, 0.1],
+                [0.03, 0.21, 0.0, 0.0, 0.005, 0.12, 0.4],
+                [0.01, 0.02, 0.0, 0.0, 0.15, 0.4, 0.4],
+            ]
+            .map(help),
+            harms: [
+                [0.63, 0.53, 0.001, 0.001, 0.005],
+                [0.25, 0.14, 0.033, 0.027, 0.005],
+                [0.07, 0.04, 0.1, 0.08, 0.02],
+                [0.03, 0.28, 0.002, 0.03, 0.28],
+                [0.02, 0.01, 0.6, 0.3, 0.05],
+            ]
+            .map(harm),
+            edits: Micro::of(8.0),
+            widest_cause: Micro::of(0.35),
+            shown_worth: Micro::of(0.8),
+            transfer: Micro::of(0.6),
+            edit_price: Micro::of(0.001),
+            length_price: Micro::of(0.005),
+        }
+    }
+}
+
+/// How a search of a noisy agent spends its runs, and what it keeps.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Searching {
+    /// The share of the budget that first runs the start, and the calls after which one more case is.
+    pub survey: Micro,
+    pub calls_per_new_case: usize,
+    /// The share of the budget, at the search's end, that goes to the open edits and to no new one.
+    pub closing: Micro,
+    /// A run is made if it is worth this share of what a new edit promises, and at least `least_worth`.
+    pub run_price: Micro,
+    pub least_worth: Micro,
+    /// An edit is open while the decision on it is expected to lose this much.
+    pub least_regret: Micro,
+    pub most_open: usize,
+    /// The chance that a run which looks for damage carries an open edit.
+    pub carried: Micro,
+    /// A kept edit has a positive mean, and at least this chance of a gain.
+    pub keep_chance: Micro,
+    /// The runs that a kept edit is given for the guards' sake, and the same once a fault has been seen.
+    pub runs_to_keep: usize,
+    pub runs_to_trust: usize,
+    /// The chance of having broken a guard case that earns more runs of it, up to this many a side.
+    pub suspect_chance: Micro,
+    pub guard_case_runs: usize,
+    /// The alarm of a counted fault that earns more runs, up to this many a side.
+    pub suspect: Micro,
+    pub suspect_runs: usize,
+    /// The alarm that bars an edit, and the one that does so after all those runs.
+    pub veto: Bar,
+    pub last_veto: Bar,
+}
+
+impl Default for Searching {
+    fn default() -> Self {
+        Self {
+            survey: Micro::of(0.22),
+            calls_per_new_case: 10,
+            closing: Micro::of(0.15),
+            run_price: Micro::of(0.04),
+            least_worth: Micro::of(0.00002),
+            least_regret: Micro::of(0.0003),
+            most_open: 32,
+            carried: Micro::of(0.7),
+            keep_chance: Micro::of(0.45),
+            runs_to_keep: 4,
+            runs_to_trust: 14,
+            suspect_chance: Micro::of(0.2),
+            guard_case_runs: 4,
+            suspect: Micro::of(1.0),
+            suspect_runs: 30,
+            veto: Bar::new(2.0, 2.8),
+            last_veto: Bar::new(1.4, 2.8),
+        }
+    }
 }
 
 /// A threshold on a guard's alarm, in standard errors.
@@ -64,6 +225,8 @@ impl Default for Tuning {
             guard_case_pairs: 8,
             tolerated_faults: Vec::new(),
             tolerated_p: Micro::of(0.13),
+            priors: Priors::default(),
+            search: Searching::default(),
         }
     }
 }

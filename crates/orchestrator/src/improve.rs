@@ -95,7 +95,7 @@ pub fn improve(project: &mut Project, options: &Options, observer: &dyn Observer
     if journal.history.latest()?.searched.is_none() {
         let laps = journal.history.latest()?.driver_laps();
         let search = driver::search(
-            &mut Laps::new(&mut source, journal, &rewriter),
+            &mut Laps::new(&mut source, journal, &rewriter)?,
             &plan,
             &laps,
         )?;

@@ -1,39 +1,50 @@
 //! The driver's laps, made real: blame, rewrite, and one signed row each.
 
+mod earlier;
+
 use std::collections::{BTreeMap, HashMap};
 
 use crate::driver::{
-    Ask, Edit, Event, Finished, Goal, Lap, PlannedRun, Proposal, Runs, Stage, Stored,
+    Ask, Calls, Edit, Event, Finished, Goal, Lap, PlannedRun, Proposal, Runs, Stage, Stored,
 };
-use crate::journal::{Blamed, Decision, LapRow, Loop};
+use crate::journal::{Blamed, Decision, LapRow};
 use anyhow::{Context, Result};
-use blamer::{Attempt, Blame, Observation};
-use gate::{Measure, Micro};
-use rewriter::{Earlier, Proposed, Rewrite, Rewriter};
+use blamer::Observation;
+use rewriter::{Proposed, Rewrite, Rewriter};
 use serde::{Deserialize, Serialize};
-use suite::request::{Broken, Rejected};
-use suite::{Artifacts, Digest, Split, Suite};
+use suite::{Artifacts, Digest, Split, Suite, Usage};
 
 use crate::project::Journal;
 use crate::reach;
 use crate::source::RunSource;
+use crate::weave::{Overlap, Weave};
 
 pub struct Laps<'a, 'p> {
     source: &'p mut RunSource<'a>,
     journal: &'p mut Journal,
     rewriter: &'p Rewriter<'a>,
     observations: HashMap<String, Observation>,
+    /// The latest proposal.
     draft: Option<Draft>,
+    /// The edits of each file, for an agent with noise.
+    weaves: BTreeMap<String, Weave>,
+    /// How many mixes of the current lap are in the store.
+    mixes: usize,
 }
 
 /// A lap's proposal. It is stored at once, so that a loop which is killed during the trial neither
 /// pays for the edit again nor abandons the runs made of it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Draft {
     parent: Digest,
     blame: Blamed,
     shown: Vec<String>,
+    /// The other cases with the blamed failure.
+    alike: Vec<String>,
     rewrite: Rewrite,
+    /// The calls that it took, and what they used beside the rewrite.
+    calls: u32,
+    labelling: Usage,
 }
 
 impl<'a, 'p> Laps<'a, 'p> {
@@ -41,14 +52,58 @@ impl<'a, 'p> Laps<'a, 'p> {
         source: &'p mut RunSource<'a>,
         journal: &'p mut Journal,
         rewriter: &'p Rewriter<'a>,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        let mut laps = Self {
             source,
             journal,
             rewriter,
             observations: HashMap::new(),
             draft: None,
+            weaves: BTreeMap::new(),
+            mixes: 0,
+        };
+        let current = laps.journal.history.latest()?.clone();
+        for (row, parent) in current.laps.iter().zip(current.kept_by_lap()) {
+            if let Some(edit) = &row.lap.edit {
+                laps.weave(row.lap.number, &parent, &row.blame.artifact, &edit.arm)?;
+            }
         }
+        Ok(laps)
+    }
+
+    /// Takes in an edit, unless it repeats an earlier one. Without noise no edits are mixed.
+    fn weave(
+        &mut self,
+        lap: usize,
+        parent: &[usize],
+        artifact: &str,
+        arm: &str,
+    ) -> Result<Overlap> {
+        let plan = &self.journal.history.latest()?.started.plan;
+        if plan.noise_free {
+            return Ok(Overlap::default());
+        }
+        let mut text =
+            |arm: &str| anyhow::Ok(self.source.arm(arm)?.text(artifact).unwrap_or_default());
+        let mut weave = self
+            .weaves
+            .get(artifact)
+            .cloned()
+            .unwrap_or(Weave::new(&text(&plan.start)?));
+        let overlap = weave.add(lap, parent, &text(arm)?);
+        if overlap.repeats.is_none() {
+            self.weaves.insert(artifact.to_owned(), weave);
+        }
+        Ok(overlap)
+    }
+
+    /// Where the store keeps what a lap asked `mix` for.
+    fn mix_id(&self, lap: usize, index: usize) -> Result<Digest> {
+        Ok(Digest::of_json(&(
+            self.journal.history.latest()?.started.hash,
+            lap,
+            index,
+        )))
     }
 
     /// The observations of the runs to blame, in the order of the cases.
@@ -76,7 +131,7 @@ impl<'a, 'p> Laps<'a, 'p> {
     }
 
     fn draft(&mut self, ask: &Ask<'_>, parent: &Artifacts) -> Result<Option<Draft>> {
-        let observations = self.observe(ask, parent)?;
+        let mut observations = self.observe(ask, parent)?;
         if ask.lap == 1 {
             let first_pass = observations
                 .iter()
@@ -86,7 +141,21 @@ impl<'a, 'p> Laps<'a, 'p> {
                 .note(&crate::headroom::Headroom::of(first_pass).to_string());
         }
         let current = self.journal.history.latest()?;
-        let attempts: Vec<_> = current.laps.iter().map(|row| attempt(row)).collect();
+        let is_noisy = !current.started.plan.noise_free;
+        // A built-in rewriter sorts the failures itself.
+        let mut labelling = None;
+        if ask.goal == Goal::Fix && !self.rewriter.spec().traits.is_built_in {
+            if is_noisy {
+                labelling = self.rewriter.label_causes(&mut observations)?;
+            }
+            blamer::name_causes(&mut observations);
+        }
+        let attempts = Vec::from_iter(
+            current
+                .laps
+                .iter()
+                .map(|row| earlier::attempt(row, ask.kept)),
+        );
         let choose = if ask.goal == Goal::Fix {
             blamer::blame
         } else {
@@ -102,16 +171,46 @@ impl<'a, 'p> Laps<'a, 'p> {
             parent,
             &blame,
             &observations,
-            &self.earlier(current, &blame)?,
+            &self.earlier(current, &blame, ask.kept)?,
         )?;
+        let blamed = observations
+            .iter()
+            .filter(|run| blame.failing.contains(&run.run));
+        let blamed = Vec::from_iter(blamed.map(|run| run.case.clone()));
+        let is_unmended = |last: &&Draft| {
+            last.blame.artifact == blame.artifact
+                && last.shown.iter().any(|case| blamed.contains(case))
+        };
+        let spare = self
+            .draft
+            .as_ref()
+            .filter(is_unmended)
+            .filter(|last| !last.rewrite.spares.is_empty());
+        let (rewrite, shown) = match spare {
+            Some(last) => (
+                self.rewriter
+                    .spare(parent, &request, &observations, &last.rewrite.spares)?,
+                last.shown.clone(),
+            ),
+            None => (
+                self.rewriter.rewrite(parent, &request, &observations)?,
+                request
+                    .failures
+                    .into_iter()
+                    .map(|it| it.example.case)
+                    .collect(),
+            ),
+        };
         Ok(Some(Draft {
             parent: parent.digest(),
-            rewrite: self.rewriter.rewrite(parent, &request, &observations)?,
-            shown: request
-                .failures
+            rewrite,
+            alike: blamed
                 .into_iter()
-                .map(|failure| failure.example.case)
+                .filter(|case| is_noisy && !shown.contains(case))
                 .collect(),
+            shown,
+            calls: u32::from(spare.is_none()) + u32::from(labelling.is_some()),
+            labelling: labelling.unwrap_or_default(),
             blame: Blamed {
                 artifact: blame.artifact,
                 section: blame.section,
@@ -121,54 +220,13 @@ impl<'a, 'p> Laps<'a, 'p> {
         }))
     }
 
-    fn earlier(&self, current: &Loop, blame: &Blame) -> Result<Earlier> {
-        let cases = &self.source.suite.cases;
-        let mut earlier = Earlier::default();
-        for (row, broken) in current.laps.iter().zip(broken_cases(current)) {
-            let runs = row.lap.survey.iter().chain(&row.lap.trial);
-            for run in runs.filter(|run| run.measure.score == Micro::ONE) {
-                earlier
-                    .passed
-                    .insert(cases[run.case].id.clone(), run.measure.run.parse()?);
-            }
-            for case in &row.shown {
-                *earlier.shown.entry(case.clone()).or_default() += 1;
-            }
-            if row.blame.artifact != blame.artifact {
-                continue;
-            }
-            earlier.attempts += usize::from(row.blame.cluster == blame.cluster && !row.lap.kept);
-            if matches!(row.decision, Decision::Revert | Decision::Refused) {
-                let describe = |(case, measure): (usize, &Measure)| {
-                    let run = self.source.store.run(measure.run.parse()?)?;
-                    Ok(Broken {
-                        case: cases[case].id.clone(),
-                        prompt: cases[case].prompt.clone(),
-                        reported: run.unwrap_or_default().report,
-                    })
-                };
-                earlier.rejected.push(Rejected {
-                    diff: row.diff.clone(),
-                    reason: row.lap.reason.clone(),
-                    broke: broken
-                        .into_iter()
-                        .take(8)
-                        .map(describe)
-                        .collect::<Result<_>>()?,
-                });
-            }
-        }
-        Ok(earlier)
-    }
-
-    fn proposal(&mut self, draft: &Draft, parent: &Artifacts) -> Result<Proposal> {
-        let micro_usd = draft.rewrite.usage.micro_usd;
-        let no_edit = |reason: &str| {
-            Ok(Proposal::NoEdit {
-                reason: reason.to_owned(),
-                micro_usd,
-            })
+    fn proposal(&mut self, ask: &Ask<'_>, draft: &Draft, parent: &Artifacts) -> Result<Proposal> {
+        let micro_usd = draft.rewrite.usage.micro_usd + draft.labelling.micro_usd;
+        let calls = Calls {
+            count: draft.calls,
+            micro_usd,
         };
+        let no_edit = |reason: &str| Ok(Proposal::NoEdit(reason.to_owned(), calls));
         let arm = match &draft.rewrite.outcome {
             Proposed::Edit { edited } => edited.to_string(),
             Proposed::NoEdit => return no_edit("the rewriter proposed no change"),
@@ -183,77 +241,51 @@ impl<'a, 'p> Laps<'a, 'p> {
         {
             return no_edit("this very text was already tried");
         }
-        let edited = self.source.arm(&arm)?;
-        Ok(Proposal::Edit(Edit {
+        let Overlap {
+            needs,
+            excludes,
+            repeats,
+        } = self.weave(ask.lap, ask.kept, &draft.blame.artifact, &arm)?;
+        if let Some(lap) = repeats {
+            return no_edit(&format!("this very edit was already tried in lap {lap}"));
+        }
+        let (edited, suite) = (self.source.arm(&arm)?, self.source.suite);
+        let places = |cases: &[String]| {
+            cases
+                .iter()
+                .filter_map(|case| suite.index_of(case))
+                .collect()
+        };
+        let edit = Edit {
             growth: edited.editable_bytes() as i64 - parent.editable_bytes() as i64,
             skill: reach::only_skill(parent, &edited).map(str::to_owned),
-            shown: draft
-                .shown
-                .iter()
-                .filter_map(|case| self.source.suite.index_of(case))
-                .collect(),
-            quoted: quoted_cases(self.source.suite, &draft.rewrite.diff),
+            shown: places(&draft.shown),
+            alike: places(&draft.alike),
+            has_cause: draft
+                .blame
+                .cluster
+                .as_ref()
+                .is_some_and(blamer::ClusterKey::is_specific),
+            quoted: quoted_cases(suite, &draft.rewrite.diff),
+            needs,
+            excludes,
             arm,
             micro_usd,
-        }))
+        };
+        Ok(Proposal::Edit(edit, calls))
     }
 }
 
-fn attempt(row: &LapRow) -> Attempt {
-    let Blamed {
-        artifact,
-        section,
-        cluster,
-        ..
-    } = row.blame.clone();
-    Attempt {
-        goal: row.lap.goal,
-        artifact,
-        section,
-        cluster,
-        kept: row.lap.kept,
-    }
-}
-
-/// For each lap, the cases that scored less with its edit, each with the run that shows it.
-fn broken_cases(current: &Loop) -> Vec<Vec<(usize, &Measure)>> {
-    let mut standing: HashMap<usize, Vec<&Measure>> = HashMap::new();
-    let level =
-        |runs: &[&Measure]| runs.iter().map(|it| it.score.value()).sum::<f64>() / runs.len() as f64;
-    let mut arm = 0;
-    let mut all = Vec::new();
-    for Lap {
-        edit,
-        survey,
-        trial,
-        kept,
-        ..
-    } in current.laps.iter().map(|row| &row.lap)
-    {
-        arm += usize::from(edit.is_some());
-        let mut tried: BTreeMap<usize, Vec<&Measure>> = BTreeMap::new();
-        for run in survey.iter().chain(trial) {
-            let is_edited = edit.is_some() && run.arm == arm;
-            let runs = if is_edited {
-                tried.entry(run.case).or_default()
-            } else {
-                standing.entry(run.case).or_default()
-            };
-            runs.push(&run.measure);
-        }
-        let lower = tried.iter().filter(|(case, runs)| {
-            standing
-                .get(case)
-                .is_some_and(|old| level(runs) < level(old))
-        });
-        all.push(Vec::from_iter(lower.filter_map(|(case, runs)| {
-            Some((*case, *runs.iter().min_by_key(|it| it.score)?))
-        })));
-        if *kept {
-            standing.extend(tried);
-        }
-    }
-    all
+/// What an edit did, in a few words: its first added line, or else its first deleted one.
+fn gist(diff: &str) -> Option<String> {
+    let first = |sign: char, verb: &str| {
+        let lines = diff.lines().skip_while(|line| !line.starts_with("@@"));
+        let line = lines
+            .filter_map(|line| line.strip_prefix(sign))
+            .find(|line| !line.trim().is_empty())?;
+        Some(format!("{verb} {:?}", suite::text::clip(line.trim(), 60)))
+    };
+    first('+', "adds").or_else(|| first('-', "deletes"))
 }
 
 /// The train cases whose prompts an edit adds or removes. How they fare says nothing of other cases.
@@ -292,33 +324,81 @@ impl crate::driver::Lab for Laps<'_, '_> {
                 draft
             }
         };
-        let proposal = self.proposal(&draft, &parent);
+        let proposal = self.proposal(ask, &draft, &parent);
         self.draft = Some(draft);
         proposal
     }
 
+    fn mix(&mut self, lap: usize, laps: &[usize]) -> Result<String> {
+        let mut mixed = self
+            .source
+            .arm(&self.journal.history.latest()?.started.plan.start)?;
+        for (artifact, weave) in &self.weaves {
+            let text = weave.text(laps);
+            if mixed.text(artifact).unwrap_or_default() != text {
+                mixed = mixed.with_text(artifact, &text);
+            }
+        }
+        self.source.store.put_artifacts(&mixed)?;
+        self.source
+            .store
+            .put("drafts", self.mix_id(lap, self.mixes)?, &laps)?;
+        self.mixes += 1;
+        Ok(mixed.digest().to_string())
+    }
+
+    fn mixed(&mut self, lap: usize) -> Result<Vec<Vec<usize>>> {
+        let mut mixes = Vec::new();
+        while let Some(laps) = self
+            .source
+            .store
+            .get("drafts", self.mix_id(lap, mixes.len())?)?
+        {
+            mixes.push(laps);
+        }
+        self.mixes = mixes.len();
+        Ok(mixes)
+    }
+
     fn record(&mut self, lap: &Lap) -> Result<()> {
-        let shown = self
-            .draft
-            .as_ref()
-            .map(|draft| draft.shown.clone())
-            .unwrap_or_default();
-        let (parent, blame, diff, rewriter_usage, is_refused) = match lap.retries {
+        let (parent, blame, shown, diff, rewriter_usage, is_refused) = match lap.retries {
             Some(number) => {
-                let first = &self.journal.history.latest()?.laps[number - 1];
-                let (blame, diff) = (first.blame.clone(), first.diff.clone());
-                (first.parent, blame, diff, Default::default(), false)
+                let current = self.journal.history.latest()?;
+                let blame = Blamed {
+                    cluster: None,
+                    reasons: Vec::new(),
+                    ..current.laps[number - 1].blame.clone()
+                };
+                (
+                    current.candidate()?,
+                    blame,
+                    Vec::new(),
+                    String::new(),
+                    Usage::default(),
+                    false,
+                )
             }
             None => {
-                let draft = self.draft.take();
                 let Draft {
                     parent,
                     blame,
+                    shown,
                     rewrite,
+                    labelling,
                     ..
-                } = draft.context("the driver recorded a lap that nobody proposed")?;
+                } = self
+                    .draft
+                    .clone()
+                    .context("the driver recorded a lap that nobody proposed")?;
                 let is_refused = !matches!(rewrite.outcome, Proposed::NoEdit);
-                (parent, blame, rewrite.diff, rewrite.usage, is_refused)
+                (
+                    parent,
+                    blame,
+                    shown,
+                    rewrite.diff,
+                    [rewrite.usage, labelling].into_iter().sum(),
+                    is_refused,
+                )
             }
         };
         let decision = match lap.edit {
@@ -337,13 +417,23 @@ impl crate::driver::Lab for Laps<'_, '_> {
             .cluster
             .as_ref()
             .map_or("shorten".to_owned(), ToString::to_string);
-        let line = format!(
-            "lap {:>2}  {decision:<8}  train {:.3}  {}, {about}: {}",
+        let mut line = format!(
+            "lap {:>2}  {decision:<8}  train {:.3}  ",
             lap.number,
-            lap.score.value(),
-            blame.artifact,
-            lap.reason
+            lap.score.value()
         );
+        if lap.retries.is_none() {
+            line += &format!("{}, {about}", blame.artifact);
+            line.extend(gist(&diff).map(|gist| format!(", {gist}")));
+            line += ": ";
+        }
+        line += &lap.reason;
+        for (laps, change) in [(&lap.undone, "undone"), (&lap.restored, "kept after all")] {
+            line.extend(
+                laps.iter()
+                    .map(|number| format!("; lap {number} is {change}")),
+            );
+        }
         self.journal.record(&LapRow {
             decision,
             blame,

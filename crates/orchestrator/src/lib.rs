@@ -19,5 +19,6 @@ pub mod regress;
 pub mod replay;
 pub mod source;
 pub mod summary;
+pub mod weave;
 
 pub use observer::Observer;

@@ -188,10 +188,7 @@ impl Replay {
 
 fn recorded_runs(past: &Loop) -> Vec<Recorded<'_>> {
     let start = past.started.plan.start.as_str();
-    let edits = past
-        .laps
-        .iter()
-        .filter_map(|row| Some(row.lap.edit.as_ref()?.arm.as_str()));
+    let edits = past.laps.iter().flat_map(|row| row.lap.arms());
     let arms: Vec<_> = [start].into_iter().chain(edits).collect();
     let mut recorded = Vec::new();
     for row in &past.laps {

@@ -21,6 +21,12 @@ pub struct Summary {
     pub interval: Option<[f64; 2]>,
     /// With the case group as its unit.
     pub group_interval: Option<[f64; 2]>,
+    /// What to believe and do, whether or not it is proven; none if no edit was kept.
+    pub expected_gain: Option<f64>,
+    pub chance_better: Option<f64>,
+    pub advice: Option<gate::Advice>,
+    /// What a held-out run of the candidate costs, as a multiple of the start's. Without prices, in tokens.
+    pub cost_ratio: Option<f64>,
     pub before: Option<f64>,
     pub after: Option<f64>,
     /// Before and after, for each scored part.
@@ -166,8 +172,10 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
         .history
         .claims_on(own_claim.map_or(&ids, |claim| &claim.held_out));
     let is_chosen = crate::apply::choose(project, None)?.started.row == last.started.row;
+    let outlook = (start != candidate).then(|| crate::driver::outlook(search, last.certificate()));
+    let settled = last.settled();
     let count = |decision| {
-        last.laps
+        settled
             .iter()
             .filter(|row| row.decision == decision)
             .count()
@@ -182,6 +190,10 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
         gain: estimate.map(|estimate| estimate.gain.value()),
         interval: estimate.map(|estimate| estimate.interval.map(Micro::value)),
         group_interval: estimate.map(|estimate| estimate.group_interval.map(Micro::value)),
+        expected_gain: outlook.map(|it| it.expected_gain),
+        chance_better: outlook.map(|it| it.chance_better),
+        advice: outlook.map(|it| it.advice),
+        cost_ratio: cost_ratio(store, pairs)?,
         before: estimate.map(|estimate| estimate.before.value()),
         after: estimate.map(|estimate| estimate.after.value()),
         parts: parts(pairs),
@@ -240,6 +252,29 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
     })
 }
 
+fn cost_ratio(store: &suite::Store, pairs: &[Pair]) -> Result<Option<f64>> {
+    let total = |side: fn(&Pair) -> &Measure| -> Result<suite::Usage> {
+        pairs
+            .iter()
+            .map(|pair| {
+                Ok(store
+                    .run(side(pair).run.parse()?)?
+                    .unwrap_or_default()
+                    .usage)
+            })
+            .sum()
+    };
+    let (before, after) = (total(|pair| &pair.before)?, total(|pair| &pair.after)?);
+    let costs = [
+        [before.micro_usd, after.micro_usd],
+        [before.tokens(), after.tokens()],
+    ];
+    Ok(costs
+        .into_iter()
+        .find(|it| it[0] > 0)
+        .map(|[before, after]| after as f64 / before as f64))
+}
+
 /// Each part's mean before and after, over the cases in which it was scored. As in the score itself,
 /// a case that was run more often weighs no more.
 fn parts(pairs: &[Pair]) -> BTreeMap<String, [f64; 2]> {
@@ -260,8 +295,8 @@ fn parts(pairs: &[Pair]) -> BTreeMap<String, [f64; 2]> {
 }
 
 fn proposals(last: &Loop) -> Vec<Proposal> {
-    let mut tried: Vec<_> = last
-        .laps
+    let settled = last.settled();
+    let mut tried: Vec<_> = settled
         .iter()
         .filter(|row| row.lap.edit.is_some())
         .collect();

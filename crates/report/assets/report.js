@@ -14,7 +14,7 @@ runs.forEach((run, place) => {
 });
 
 const mean = list => list.reduce((sum, run) => sum + run.score, 0) / list.length;
-const armName = arm => arms[arm].lap ? `edit of lap ${arms[arm].lap}` : arm ? 'candidate' : 'start';
+const armName = arm => arms[arm].name;
 const caseName = run => run.held_out ? `${run.case} (held out)` : run.case;
 const trend = change => change > 0.05 ? 'better' : change < -0.05 ? 'worse' : 'level';
 
@@ -26,8 +26,10 @@ function standing(id, arm) {
 
 /** What an arm's own edit did to a case. */
 function effect(id, arm) {
-  const [own, before] = [cases.get(id)[arm], standing(id, arms[arm].parent)];
-  if (!own) return null;
+  // Runs are shared, so an edit may have met the case only beside others.
+  const shared = () => cases.get(id).filter((_, other) => !arms[other].lap && arms[other].laps.includes(arms[arm].lap)).flat();
+  const [own, before] = [cases.get(id)[arm] ?? shared(), standing(id, arms[arm].parent)];
+  if (!own.length) return null;
   const change = before ? mean(own) - mean(before) : 0;
   const scores = [before, own].filter(Boolean).map(list => Math.round(mean(list))).join(' → ');
   return { run: own[0], change, words: `${id}: ${scores}` };

@@ -75,11 +75,7 @@ pub fn render(story: &Story) -> Result<String> {
                 Stage::Lap(number) => format!("lap {number}"),
                 Stage::Certificate(_) => "certificate".to_owned(),
             },
-            match story.arms[listed.arm].lap {
-                Some(lap) => format!("edit of lap {lap}"),
-                None if listed.arm == 0 => "start".to_owned(),
-                None => "candidate".to_owned(),
-            },
+            story.arm_name(listed.arm),
             format!("{:.6}", listed.score),
             stored(|run, _| run.status.to_string()),
             listed.faults().join(", "),

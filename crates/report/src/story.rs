@@ -23,12 +23,12 @@ pub struct Scope {
 pub struct Story<'a> {
     pub suite: &'a Suite,
     pub store: &'a Store,
-    /// None if the suite has runs, but no loop yet.
+    /// With the last word on each edit. None if the suite has runs, but no loop yet.
     pub looped: Option<Loop>,
     /// The loop's candidate is in the user's files.
     pub applied: bool,
     pub shows_holdout: bool,
-    /// The start, and then each edit that was tried.
+    /// The start, and then each edit and each set of edits that was tried.
     pub arms: Vec<Arm>,
     /// The arm that the loop ended with.
     pub best: usize,
@@ -37,8 +37,10 @@ pub struct Story<'a> {
 
 pub struct Arm {
     pub digest: Digest,
-    /// The lap that made it.
+    /// The lap whose edit it first tried, unless it is only a set of earlier edits.
     pub lap: Option<usize>,
+    /// The laps whose edits it holds.
+    pub laps: Vec<usize>,
     pub parent: Option<usize>,
 }
 
@@ -77,7 +79,10 @@ impl<'a> Story<'a> {
         let mut story = Self {
             suite,
             store,
-            looped: looped.cloned(),
+            looped: looped.map(|it| Loop {
+                laps: it.settled(),
+                ..it.clone()
+            }),
             applied: false,
             shows_holdout: scope.holdout,
             arms: Vec::new(),
@@ -108,6 +113,16 @@ impl<'a> Story<'a> {
             .into_owned()
     }
 
+    pub fn arm_name(&self, arm: usize) -> String {
+        let laps = Vec::from_iter(self.arms[arm].laps.iter().map(usize::to_string));
+        match self.arms[arm].lap {
+            Some(lap) => format!("edit of lap {lap}"),
+            None if arm == 0 => "start".to_owned(),
+            None if arm == self.best => "candidate".to_owned(),
+            None => format!("edits of laps {}", laps.join(" + ")),
+        }
+    }
+
     /// For each case, the runs that stand for an arm: its own, or else its nearest ancestor's.
     pub fn standing(&self, arm: usize) -> Vec<&Listed<'a>> {
         let lineage = std::iter::successors(Some(arm), |arm| self.arms[*arm].parent);
@@ -132,12 +147,18 @@ impl<'a> Story<'a> {
     fn list_arms(&mut self, looped: &Loop) -> Result<()> {
         let place = |arms: &[Arm], digest| arms.iter().rposition(|arm| arm.digest == digest);
         self.arms.push(Arm::root(looped.start()?));
+        let mut sets = looped.arms().into_iter().skip(1);
         for row in &looped.laps {
-            if let Some(edit) = &row.lap.edit {
+            for (index, (name, laps)) in row.lap.arms().zip(&mut sets).enumerate() {
+                let is_edit = index == 0 && row.lap.edit.is_some();
+                let within = (0..self.arms.len())
+                    .filter(|arm| self.arms[*arm].laps.iter().all(|it| laps.contains(it)));
+                let parent = within.max_by_key(|arm| self.arms[*arm].laps.len());
                 self.arms.push(Arm {
-                    digest: edit.arm.parse()?,
-                    lap: Some(row.lap.number),
-                    parent: place(&self.arms, row.parent),
+                    digest: name.parse()?,
+                    lap: is_edit.then_some(row.lap.number),
+                    laps,
+                    parent,
                 });
             }
         }
@@ -233,6 +254,7 @@ impl Arm {
         Self {
             digest,
             lap: None,
+            laps: Vec::new(),
             parent: None,
         }
     }
@@ -242,7 +264,8 @@ impl Listed<'_> {
     /// Its failures by kind and subject, each once. They hold no answer value.
     pub fn faults(&self) -> Vec<String> {
         let failures = self.stored.iter().flat_map(|(_, score)| &score.failures);
-        let mut faults = Vec::from_iter(failures.map(|it| blamer::ClusterKey::of(it).to_string()));
+        let mut faults =
+            Vec::from_iter(failures.map(|it| blamer::ClusterKey::from(it).to_string()));
         faults.sort();
         faults.dedup();
         faults

@@ -1,5 +1,6 @@
 //! Asks for one small edit to one artifact, and checks it before any run is spent.
 
+mod causes;
 pub mod examples;
 pub mod leaks;
 mod narrative;

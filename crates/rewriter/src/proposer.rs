@@ -46,16 +46,18 @@ pub struct Job<'a> {
 /// What a proposer gave. Nothing has been checked yet.
 #[derive(Default)]
 pub struct Drafts {
-    /// For each edit the file's whole new text, or why it cannot be used.
-    pub texts: Vec<Result<String, String>>,
+    /// The file's whole new text, or why it cannot be used; none if there is no edit.
+    pub text: Option<Result<String, String>>,
+    /// A model's other edits for the same failures, as it wrote them.
+    pub spares: Vec<String>,
     pub usage: Usage,
 }
 
 impl From<Option<String>> for Drafts {
     fn from(text: Option<String>) -> Self {
         Self {
-            texts: text.into_iter().map(Ok).collect(),
-            usage: Usage::default(),
+            text: text.map(Ok),
+            ..Self::default()
         }
     }
 }
@@ -69,8 +71,10 @@ impl Proposer for Model {
 
     fn propose(&self, job: &Job) -> Result<Drafts> {
         let answer = job.rewriter.ask(&reply::prompt(job.request)?)?;
+        let mut edits = reply::alternatives(&answer.text).into_iter();
         Ok(Drafts {
-            texts: vec![reply::apply(job.request, &answer.text)],
+            text: edits.next().map(|first| reply::apply(job.request, &first)),
+            spares: edits.collect(),
             usage: answer.usage,
         })
     }
@@ -86,7 +90,8 @@ impl Proposer for Program {
     fn propose(&self, job: &Job) -> Result<Drafts> {
         let answer = job.rewriter.ask(&serde_json::to_string(job.request)?)?;
         Ok(Drafts {
-            texts: vec![Ok(text::decode(answer.text.as_bytes()))],
+            text: Some(Ok(text::decode(answer.text.as_bytes()))),
+            spares: Vec::new(),
             usage: answer.usage,
         })
     }

@@ -5,6 +5,7 @@
 
 use suite::{Request, markdown, reasoning};
 
+const MOST_EDITS: usize = 3;
 const CUT: &str = "the reply stops in the middle of a change";
 
 pub(crate) fn prompt(request: &Request) -> serde_json::Result<String> {
@@ -13,6 +14,19 @@ pub(crate) fn prompt(request: &Request) -> serde_json::Result<String> {
         include_str!("prompt.md"),
         serde_json::to_string_pretty(request)?
     ))
+}
+
+/// The edits of a reply, between lines that say `<or/>`.
+pub(crate) fn alternatives(reply: &str) -> Vec<String> {
+    let reply = reasoning::strip(reply).replace("\r\n", "\n");
+    let edits = Vec::from_iter(reply.split("\n<or/>\n").take(MOST_EDITS).map(str::to_owned));
+    // The tag may also stand inside a change, where it is only text.
+    let is_whole = |edit: &String| changes(edit).is_ok_and(|it| !it.is_empty());
+    if edits.iter().all(is_whole) {
+        edits
+    } else {
+        vec![reply]
+    }
 }
 
 #[derive(PartialEq)]

@@ -38,6 +38,8 @@ pub struct Earlier {
     pub shown: HashMap<String, usize>,
     /// A run that passed, by its train case, under any version of the instructions.
     pub passed: HashMap<String, Digest>,
+    /// Most of the blamed failures are kept from the rewriter, so that its edit can be tried on them.
+    pub holds_back: bool,
 }
 
 impl Rewriter<'_> {
@@ -76,7 +78,14 @@ impl Rewriter<'_> {
             Some(selector) if candidates.iter().any(|it| it.case.evidence.is_some()) => {
                 selector.select(&selection)?
             }
-            _ => selector::in_order(&selection),
+            _ => selector::in_order(
+                &selection,
+                if earlier.holds_back {
+                    blame.to_show()
+                } else {
+                    IN_DEPTH
+                },
+            ),
         };
         let caps = self.suite.config.edits;
         let labels: BTreeSet<_> = labelled_cases(self.suite, &self.labels)
@@ -107,7 +116,7 @@ impl Rewriter<'_> {
             for (rank, (place, _)) in chosen.iter().enumerate() {
                 let (run, candidate) = (runs[*place], &candidates[*place]);
                 let failure = run.failures.iter().find(|failure| {
-                    candidate.is_blamed && blame.cluster == Some(ClusterKey::of(failure))
+                    candidate.is_blamed && blame.cluster == Some(ClusterKey::of(run, failure))
                 });
                 let bytes = FAILURE_BYTES.get(rank).filter(|_| failure.is_some());
                 let bytes = bytes.unwrap_or(&CASE_BYTES) / shrink;

@@ -33,6 +33,9 @@ pub struct Rewrite {
     /// With secrets masked, and in a refused edit also the answers that it adds.
     pub diff: String,
     pub usage: Usage,
+    /// The other edits that the same call gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spares: Vec<String>,
 }
 
 /// Builds requests, calls the suite's proposer, and checks its edits.
@@ -43,7 +46,7 @@ pub struct Rewriter<'a> {
     pub(crate) labels: Labels,
     spec: &'a AgentSpec,
     gateway: Gateway,
-    proposer: &'static dyn Proposer,
+    pub(crate) proposer: &'static dyn Proposer,
 }
 
 impl<'a> Rewriter<'a> {
@@ -93,19 +96,58 @@ impl<'a> Rewriter<'a> {
         observations: &[Observation],
     ) -> Result<Rewrite> {
         let expected = self.scorers_answers(observations);
-        let Drafts { texts, usage } = self.proposer.propose(&Job {
+        let drafts = self.proposer.propose(&Job {
             request,
             rewriter: self,
             observations,
             expected: &expected,
         })?;
-        let proposed = texts.into_iter().next().unwrap_or(Ok(String::new()));
+        self.checked(artifacts, request, drafts, &expected)
+    }
+
+    /// The first of an earlier call's spare edits, at no cost.
+    pub fn spare(
+        &self,
+        artifacts: &Artifacts,
+        request: &Request,
+        observations: &[Observation],
+        spares: &[String],
+    ) -> Result<Rewrite> {
+        let drafts = Drafts {
+            text: spares
+                .first()
+                .map(|edit| crate::reply::apply(request, edit)),
+            spares: spares.iter().skip(1).cloned().collect(),
+            usage: Usage::default(),
+        };
+        self.checked(
+            artifacts,
+            request,
+            drafts,
+            &self.scorers_answers(observations),
+        )
+    }
+
+    fn checked(
+        &self,
+        artifacts: &Artifacts,
+        request: &Request,
+        drafts: Drafts,
+        expected: &[String],
+    ) -> Result<Rewrite> {
+        let Drafts {
+            text,
+            spares,
+            usage,
+        } = drafts;
+        let proposed = text.unwrap_or(Ok(String::new()));
         let refused = |reason: &str, diff| Rewrite {
             outcome: Proposed::Refused {
                 reason: self.mask(reason),
             },
             diff,
             usage,
+            spares: spares.clone(),
         };
         let new = match proposed {
             Ok(new) if new.trim().is_empty() || new.trim() == request.content.trim() => {
@@ -113,6 +155,7 @@ impl<'a> Rewriter<'a> {
                     outcome: Proposed::NoEdit,
                     diff: String::new(),
                     usage,
+                    spares: spares.clone(),
                 });
             }
             // Comparing a runaway reply line by line could take longer than the run that it saves.
@@ -124,8 +167,8 @@ impl<'a> Rewriter<'a> {
         };
         let edited = artifacts.with_text(&request.artifact, &new);
         let diff = artifacts.diff(&edited);
-        if let Some(reason) = self.refusal(request, &new, &expected)? {
-            let masked = self.mask_added(&diff, &expected)?;
+        if let Some(reason) = self.refusal(request, &new, expected)? {
+            let masked = self.mask_added(&diff, expected)?;
             return Ok(refused(&reason, text::clip(&masked, 4000)));
         }
         self.store.put_artifacts(&edited)?;
@@ -135,6 +178,7 @@ impl<'a> Rewriter<'a> {
             },
             diff: crate::leaks::redact(&diff),
             usage,
+            spares: spares.clone(),
         })
     }
 

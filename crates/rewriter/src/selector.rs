@@ -41,13 +41,14 @@ pub trait Selector: Sync {
 }
 
 /// The choice without evidence: the first failures, and the passing cases.
-pub(crate) fn in_order(selection: &Selection) -> Vec<(usize, Vec<String>)> {
+pub(crate) fn in_order(selection: &Selection, most: usize) -> Vec<(usize, Vec<String>)> {
     let blamed = selection
         .candidates
         .iter()
         .filter(|it| it.is_blamed)
         .count();
-    let failures = (0..blamed.min(IN_DEPTH)).map(|place| (place + selection.skipped) % blamed);
+    let failures =
+        (0..blamed.min(most).min(IN_DEPTH)).map(|place| (place + selection.skipped) % blamed);
     failures
         .chain(selection.passing.iter().copied())
         .map(|place| (place, Vec::new()))

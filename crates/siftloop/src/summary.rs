@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use gate::Advice;
 use orchestrator::journal::Outcome;
 use orchestrator::project::Project;
 use orchestrator::summary::{Missing, Proposal, Summary, summarise};
@@ -160,6 +161,33 @@ fn verdict(summary: &Summary) -> Vec<String> {
             points(interval)
         ));
     }
+    if let (Outcome::Unproven, Some(gain), Some(chance)) = (
+        summary.outcome,
+        summary.expected_gain,
+        summary.chance_better,
+    ) {
+        let advice = match (summary.advice, &summary.price_of_proof) {
+            (Some(Advice::Adopt), _) => "adopt it, as likely but unproven".to_owned(),
+            (Some(Advice::TestFurther), Some(price)) => {
+                format!("test it further, which may take {price}")
+            }
+            (Some(Advice::TestFurther), None) => {
+                "test it further on more held-out cases".to_owned()
+            }
+            _ => "discard it".to_owned(),
+        };
+        lines.push(format!(
+            "From all the runs, expect {:+.1} points; the chance that it is better is about {:.0}%. Advice: {advice}.",
+            gain * 100.0,
+            (chance * 100.0).clamp(1.0, 99.0)
+        ));
+    }
+    lines.extend(
+        summary
+            .cost_ratio
+            .filter(|it| (it - 1.0).abs() >= 0.05)
+            .map(|it| format!("A run with the edits costs {it:.2} times as much.")),
+    );
     if summary
         .best_constant
         .zip(summary.after)

@@ -1,15 +1,21 @@
 //! The headline figures, held on a few seeds so that a change cannot lose them unnoticed.
 
 use gate::{Outcome, Standing};
-use simulator::{Ending, Kind, World};
+use simulator::{Edit, Ending, Kind, World};
 
-fn endings(kind: Kind, seeds: u64) -> Vec<Ending> {
-    let close = |seed| simulator::close_loop(World { kind, seed }, 60, 600, 2).unwrap();
+fn endings(kind: Kind, cases: usize, runs: u32, seeds: u64) -> Vec<Ending> {
+    let close = |seed| {
+        simulator::close_loop(World { kind, seed }, cases, runs, Default::default()).unwrap()
+    };
     (0..seeds).map(close).collect()
 }
 
+fn mean<T>(items: &[T], value: impl Fn(&T) -> f64) -> f64 {
+    items.iter().map(value).sum::<f64>() / items.len() as f64
+}
+
 fn share<T>(items: &[T], test: impl Fn(&T) -> bool) -> f64 {
-    items.iter().filter(|item| test(item)).count() as f64 / items.len() as f64
+    mean(items, |item| test(item).into())
 }
 
 fn is_proven(ending: &Ending) -> bool {
@@ -17,20 +23,56 @@ fn is_proven(ending: &Ending) -> bool {
 }
 
 #[test]
-fn large_gains_are_found_and_proven() {
-    for (kind, least) in [(Kind::FiveSkills, 0.19), (Kind::PassFail, 0.40)] {
-        let mut endings = endings(kind, 100);
-        let gain = endings.iter().map(|it| it.gain).sum::<f64>() / 100.0;
-        assert!(gain > least, "{kind:?}: {gain}");
-        endings.retain(|it| it.gain >= 0.2);
-        assert!(share(&endings, is_proven) >= 0.8, "{kind:?}");
+fn the_worlds_are_as_steady_as_recorded_agents_and_punish_blind_keeping() {
+    for (kind, recorded) in [(Kind::Flaky, 0.48..0.65), (Kind::Steady, 0.7..0.86)] {
+        let world = World { kind, seed: 1 };
+        let agree = |case: &usize| {
+            (1..4).all(|luck| world.run(&[], *case, luck).score == world.run(&[], *case, 0).score)
+        };
+        let agreed = share(&Vec::from_iter(0..2000), agree);
+        assert!(recorded.contains(&agreed), "{kind:?}: {agreed}");
+        let edits: Vec<Edit> = (1..150)
+            .map(|number| world.propose(&[], 0, &[number as usize % 40], number))
+            .collect();
+        assert!(world.true_gain(&edits) < 0.0);
     }
 }
 
 #[test]
+fn a_small_budget_gains_and_seldom_harms() {
+    for (kind, least) in [
+        (Kind::Flaky, 0.025),
+        (Kind::Steady, 0.06),
+        (Kind::Breaking, 0.036),
+        (Kind::Skills, 0.06),
+        (Kind::Independent, 0.15),
+    ] {
+        let endings = endings(kind, 60, 150, 60);
+        let (gain, harmful) = (
+            mean(&endings, |it| it.gain),
+            share(&endings, |it| it.gain < -0.01),
+        );
+        assert!(
+            gain > least && harmful <= 0.15,
+            "{kind:?}: {gain}, {harmful}"
+        );
+    }
+}
+
+#[test]
+fn one_large_gain_among_useless_edits_is_found_and_proven() {
+    let endings = endings(Kind::OneEdit, 20, 130, 200);
+    let (proven, useless) = (
+        share(&endings, is_proven),
+        mean(&endings, |it| it.kept as f64 - f64::from(it.gain > 0.0)),
+    );
+    assert!(proven >= 0.75 && useless < 1.0, "{proven}, {useless}");
+}
+
+#[test]
 fn useless_edits_are_seldom_proven() {
-    let mut endings = endings(Kind::Useless, 300);
-    assert!(share(&endings, is_proven) <= 0.06);
+    let mut endings = endings(Kind::Useless, 60, 150, 200);
+    assert!(share(&endings, is_proven) <= 0.05);
     endings.retain(|it| it.interval.is_some());
     let covers = |it: &Ending| {
         it.interval
@@ -45,7 +87,7 @@ fn the_regression_gate_passes_harmless_changes_and_catches_large_drops() {
         let test = |seed| {
             simulator::regress(
                 World {
-                    kind: Kind::PassFail,
+                    kind: Kind::Independent,
                     seed,
                 },
                 60,

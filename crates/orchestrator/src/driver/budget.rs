@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::driver::{Caps, Metered, Spent};
+use crate::driver::{Calls, Caps, Metered, Spent};
 
 /// The cap on runs if none is named, unless the agent is free of both noise and charge.
 pub(crate) const DEFAULT_RUNS: u32 = 600;
@@ -91,9 +91,11 @@ impl BudgetTracker {
         self.spent.micro_usd = self.spent.micro_usd.saturating_add(micro_usd);
     }
 
-    pub fn pay_rewrite(&mut self, micro_usd: u64) {
-        self.rewrites.note(micro_usd);
-        self.spent.rewrites += 1;
+    pub fn pay_rewrites(&mut self, Calls { count, micro_usd }: Calls) {
+        if count > 0 {
+            self.rewrites.note(micro_usd);
+        }
+        self.spent.rewrites += count;
         self.spent.micro_usd = self.spent.micro_usd.saturating_add(micro_usd);
     }
 

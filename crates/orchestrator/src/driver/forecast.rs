@@ -9,8 +9,8 @@ use crate::driver::budget::BudgetTracker;
 use crate::driver::{Plan, Spent};
 
 /// A search overrates its own gain by about this much.
-const TRUSTED_SHARE: f64 = 0.65;
-/// With fewer held-out cases a proof is not applied, so little is set aside for one.
+const TRUSTED_SHARE: f64 = 0.8;
+/// With fewer held-out cases a proof is not applied unasked.
 pub const CASES_TO_APPLY: usize = 10;
 
 fn held_out(plan: &Plan) -> usize {
@@ -37,9 +37,9 @@ pub(crate) fn reserve(plan: &Plan, budget: usize, gain: f64, run_variance: f64) 
             0
         };
     }
-    let (least, most) = ((budget / 8).min(100), largest_reserve(budget));
+    let (least, most) = ((budget / 10).min(100), largest_reserve(budget));
     let prospect = Prospect::new(TRUSTED_SHARE * gain, run_variance);
-    if cases < CASES_TO_APPLY || Prospect::new(gain, run_variance).chance(most / 2) < 0.15 {
+    if Prospect::new(gain, run_variance).chance(most / 2) < 0.4 {
         return least;
     }
     let pairs = prospect.pairs(0.9).unwrap_or(most);

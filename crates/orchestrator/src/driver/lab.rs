@@ -88,8 +88,14 @@ pub trait Lab: Runs {
     /// should give the same proposal again, with its cost: the driver charges it once.
     fn propose(&mut self, ask: &Ask<'_>) -> Result<Proposal>;
 
+    /// The name of the arm that has the edits of these laps, in their order. `lap` is under way.
+    fn mix(&mut self, lap: usize, laps: &[usize]) -> Result<String>;
+
+    /// What `mix` was asked for in this lap before a kill, so that no run of those arms is lost.
+    fn mixed(&mut self, lap: usize) -> Result<Vec<Vec<usize>>>;
+
     /// Keeps a finished lap, so that the search can be resumed and replayed. A lap that `retries`
-    /// an earlier one comes with no call of `propose`.
+    /// comes with no call of `propose`.
     fn record(&mut self, lap: &Lap) -> Result<()>;
 }
 
@@ -99,19 +105,25 @@ pub struct Ask<'a> {
     pub lap: usize,
     pub goal: Goal,
     pub incumbent: &'a str,
-    /// The train runs to blame, by case: the incumbent's own, and its ancestors' on the cases that
-    /// no edit has reached since.
+    /// The laps whose edits the incumbent holds.
+    pub kept: &'a [usize],
+    /// The train runs to blame, by case: the incumbent's own, and other arms' where the edits by
+    /// which they differ are unlikely to act.
     pub runs: Vec<(usize, &'a Measure)>,
+}
+
+/// What a proposal cost. One call may give several edits, and naming causes takes another.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Calls {
+    pub count: u32,
+    pub micro_usd: u64,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Proposal {
-    Edit(Edit),
-    /// The rewriter was called, and gave nothing to try: no change, or one that was refused.
-    NoEdit {
-        reason: String,
-        micro_usd: u64,
-    },
+    Edit(Edit, Calls),
+    /// The rewriter gave nothing to try: no change, or one that was refused.
+    NoEdit(String, Calls),
     /// There is nothing to ask for, and no call was made. No lap is recorded.
     Nothing,
 }
@@ -129,6 +141,17 @@ pub struct Edit {
     /// The cases whose prompts it adds or removes, on which it earns nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub quoted: Vec<usize>,
+    /// The cases that failed for the same cause, and were not shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alike: Vec<usize>,
+    /// The failed runs' words singled out the cause that it aims at.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_cause: bool,
+    /// The earlier laps whose text it changes, and those that change the same text as it does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excludes: Vec<usize>,
     /// What the rewriter's call cost.
     pub micro_usd: u64,
 }

@@ -22,10 +22,11 @@ mod tally;
 pub use claims::{REGRESS_RUNS, certify, regress};
 pub use forecast::{CASES_TO_APPLY, Forecast, forecast};
 pub use lab::{
-    Ask, Edit, Event, Finished, Goal, Lab, Metered, PlannedRun, Proposal, Runs, Stage, Stored,
+    Ask, Calls, Edit, Event, Finished, Goal, Lab, Metered, PlannedRun, Proposal, Runs, Stage,
+    Stored,
 };
 pub use plan::{Caps, Plan, Spent};
-pub use record::{Certificate, Claim, Lap, Search, Stop};
+pub use record::{Certificate, Claim, Lap, Mix, Search, Stop, Verdict, outlook};
 pub use replay::{replay, replay_certificate};
 pub use search::search;
 pub use tally::{Arm, Tally, tally};

@@ -13,9 +13,10 @@ pub struct Lap {
     pub goal: Goal,
     /// None if the rewriter gave nothing to try.
     pub edit: Option<Edit>,
-    /// The earlier lap whose edit this one tries again, with no call to the rewriter.
+    /// Set if it only makes more runs of earlier edits, with no call to the rewriter: the latest of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retries: Option<usize>,
+    /// Its edit is in the best set when the lap ends. A later lap may change that.
     pub kept: bool,
     pub reason: String,
     /// The edit's estimated effect on the mean train score, and its 95% interval.
@@ -24,10 +25,14 @@ pub struct Lap {
     /// The incumbent after this lap, and the mean of its train runs.
     pub incumbent: String,
     pub score: Micro,
-    /// Earlier laps whose kept edits are given up, because later runs showed a guard to be worse.
+    /// Earlier laps whose edits have left the best set, and those whose edits have joined it.
     pub undone: Vec<usize>,
-    /// The runs that came in before the proposal, and after it. Arm 0 is the start, and arm `n` is
-    /// the `n`th edit that was tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restored: Vec<usize>,
+    /// The further arms that it made. Arm 0 is the start; each lap adds its edit's arm and then these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mixes: Vec<Mix>,
+    /// The runs that came in before the proposal, and after it.
     pub survey: Vec<Observation>,
     pub trial: Vec<Observation>,
     /// The train cases that were left out, because their runs kept going missing.
@@ -36,6 +41,30 @@ pub struct Lap {
     pub cut_short: bool,
     /// By the whole search so far.
     pub spent: Spent,
+}
+
+/// An arm that holds the edits of several laps.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mix {
+    pub arm: String,
+    pub laps: Vec<usize>,
+}
+
+impl Lap {
+    /// The names of the arms that it adds, in their order.
+    pub fn arms(&self) -> impl Iterator<Item = &str> {
+        let own = self.edit.iter().map(|edit| edit.arm.as_str());
+        own.chain(self.mixes.iter().map(|mix| mix.arm.as_str()))
+    }
+}
+
+/// Where an edit stands after all the runs of a search.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub lap: usize,
+    pub reason: String,
+    pub gain: Micro,
+    pub interval: [Micro; 2],
 }
 
 /// Why a search ended.
@@ -75,6 +104,12 @@ pub struct Search {
     /// The mean train scores of start and candidate, on the same cases. They prove nothing.
     pub before: Micro,
     pub after: Micro,
+    /// The candidate's estimated gain on unseen cases, and that estimate's standard deviation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expected: Option<[Micro; 2]>,
+    /// Empty without noise, where each lap's word is the last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub verdicts: Vec<Verdict>,
     pub spent: Spent,
 }
 
@@ -102,4 +137,14 @@ pub struct Certificate {
     pub sample: gate::Sample,
     /// The claim's `spent`, and the certificate's own.
     pub spent: Spent,
+}
+
+/// What to believe of a candidate, from its search and its certificate, where it had them.
+pub fn outlook(search: Option<&Search>, certificate: Option<&Certificate>) -> gate::Outlook {
+    let finding = certificate.map(|it| &it.finding);
+    gate::Outlook::of(
+        search.and_then(|it| Some(it.expected?.map(Micro::value))),
+        finding.and_then(|it| Some((it.estimate.as_ref()?, it.cases))),
+        finding.map_or(gate::Outcome::Unproven, |it| it.outcome),
+    )
 }

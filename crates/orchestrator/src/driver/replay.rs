@@ -1,21 +1,25 @@
 //! Decides recorded laps and certificates again. Resuming a search is the same walk.
 
 use anyhow::{Context, Result, ensure};
-use gate::{Change, Pool, Room, Ruling};
+use gate::{Change, Decision, Micro, Pool, Room, Ruling};
 
-use crate::driver::{Certificate, Edit, Goal, Lap, Plan};
+use crate::driver::{Certificate, Edit, Goal, Lap, Mix, Plan};
 
-/// A search's evidence, and the names and laps of its arms.
+/// A search's evidence, with the names of its arms and the laps of its edits.
 pub(crate) struct History {
     pub pool: Pool,
-    pub arms: Vec<(String, usize)>,
+    pub arms: Vec<String>,
+    pub laps: Vec<usize>,
+    noise_free: bool,
 }
 
 impl History {
     pub fn of(plan: &Plan, laps: &[Lap]) -> Result<Self> {
         let mut history = Self {
-            pool: Pool::new(&plan.cases, plan.noise_free, plan.seed),
-            arms: vec![(plan.start.clone(), 0)],
+            pool: Pool::new(&plan.cases, plan.noise_free, plan.seed, &plan.tuning),
+            arms: vec![plan.start.clone()],
+            laps: Vec::new(),
+            noise_free: plan.noise_free,
         };
         for (index, lap) in laps.iter().enumerate() {
             ensure!(lap.number == index + 1, "lap {} is missing", index + 1);
@@ -25,74 +29,137 @@ impl History {
         Ok(history)
     }
 
-    pub fn incumbent(&self) -> &str {
-        &self.arms[self.pool.incumbent()].0
+    /// The arm of the best set, which every lap has named by its end.
+    pub fn incumbent(&self) -> Result<usize> {
+        self.pool
+            .arm_of(self.pool.kept())
+            .context("no arm holds the best set of edits")
     }
 
-    pub fn laps_of(&self, arms: &[usize]) -> Vec<usize> {
-        arms.iter().map(|arm| self.arms[*arm].1).collect()
+    pub fn laps_of(&self, edits: &[usize]) -> Vec<usize> {
+        edits.iter().map(|edit| self.laps[*edit]).collect()
     }
 
-    /// Puts a lap's edit on trial, and gives its arm.
+    pub fn edits_of(&self, laps: &[usize]) -> Result<Vec<usize>> {
+        let edit = |lap| {
+            self.laps
+                .binary_search(lap)
+                .ok()
+                .with_context(|| format!("lap {lap} has no edit"))
+        };
+        laps.iter().map(edit).collect()
+    }
+
+    fn twin(&self, name: &str) -> Option<usize> {
+        self.arms
+            .iter()
+            .position(|arm| arm == name)
+            .filter(|_| !self.noise_free)
+    }
+
+    /// Opens a lap's edit, and gives its arm.
     pub fn open(&mut self, lap: &Lap, edit: &Edit) -> Result<usize> {
-        let retries = lap.retries.and(self.pool.second_chance());
-        let first = retries.map(|arm| &self.arms[arm]);
-        ensure!(
-            first.cloned() == lap.retries.map(|number| (edit.arm.clone(), number)),
-            "it tries an edit again that is owed no second trial"
-        );
-        self.arms.push((edit.arm.clone(), lap.number));
-        Ok(self.pool.open(Change {
+        let change = Change {
             growth: edit.growth,
             shorten: lap.goal == Goal::Shorten,
             skill: edit.skill.clone(),
             shown: edit.shown.clone(),
             quoted: edit.quoted.clone(),
-            retries,
-        }))
+            alike: edit.alike.clone(),
+            has_cause: edit.has_cause,
+            needs: self.edits_of(&edit.needs)?,
+            excludes: self.edits_of(&edit.excludes)?,
+        };
+        let arm = self.pool.open(change, self.twin(&edit.arm));
+        self.arms.push(edit.arm.clone());
+        self.laps.push(lap.number);
+        Ok(arm)
+    }
+
+    pub fn add(&mut self, mix: &Mix) -> Result<usize> {
+        let arm = self
+            .pool
+            .add_arm(self.edits_of(&mix.laps)?, self.twin(&mix.arm));
+        self.arms.push(mix.arm.clone());
+        Ok(arm)
+    }
+
+    /// Writes the gate's decisions into a lap whose runs are all in. `before` was the best set.
+    pub fn close(&mut self, lap: &mut Lap, before: &[usize]) {
+        let own = lap.edit.as_ref().map(|_| self.laps.len() - 1);
+        let decision = own.map(|edit| match self.noise_free {
+            true => self.pool.decide(&Room {
+                last_call: lap.cut_short,
+                ..Room::default()
+            }),
+            false => self.pool.verdict(edit),
+        });
+        (lap.kept, lap.gain, lap.interval) = (false, Micro(0), [Micro(0); 2]);
+        if let Some(decision) = decision {
+            if self.noise_free {
+                self.pool.close(&decision);
+            }
+            let Decision {
+                decision,
+                reason,
+                gain,
+                interval,
+                ..
+            } = decision;
+            (lap.kept, lap.reason, lap.gain, lap.interval) =
+                (decision == Ruling::Keep, reason, gain, interval);
+        }
+        let only_in = |one: &[usize], other: &[usize]| {
+            let edits = one
+                .iter()
+                .filter(|edit| !other.contains(edit) && Some(**edit) != own);
+            edits.map(|edit| self.laps[*edit]).collect()
+        };
+        (lap.undone, lap.restored) = (
+            only_in(before, self.pool.kept()),
+            only_in(self.pool.kept(), before),
+        );
     }
 
     fn redo(&mut self, lap: &Lap) -> Result<()> {
+        let before = self.pool.kept().to_vec();
         for observation in &lap.survey {
             self.pool.observe(observation.clone())?;
         }
         if let Some(edit) = &lap.edit {
             self.open(lap, edit)?;
+        } else {
+            self.pool.update();
+        }
+        for mix in &lap.mixes {
+            self.add(mix)?;
         }
         for observation in &lap.trial {
             self.pool.observe(observation.clone())?;
+            self.pool.update();
         }
         lap.lost.iter().for_each(|case| self.pool.lose(*case));
-        if lap.edit.is_some() {
-            let decision = self.pool.decide(&Room {
-                last_call: lap.cut_short,
-                ..Room::default()
-            });
-            let recorded = if lap.kept {
-                Ruling::Keep
-            } else {
-                Ruling::Revert
-            };
-            ensure!(
-                decision.decision == recorded,
-                "the record says {recorded:?}, but the gate says {:?} ({})",
-                decision.decision,
-                decision.reason
-            );
-            ensure!(
-                (decision.gain, decision.interval) == (lap.gain, lap.interval),
-                "its gain is not the one that the gate estimates"
-            );
-            let undone = self.pool.close(&decision);
-            ensure!(
-                self.laps_of(&undone) == lap.undone,
-                "it undoes other laps than the gate does"
-            );
-        } else {
-            ensure!(!lap.kept, "it keeps an edit that it does not have");
-        }
+        let mut again = Lap {
+            survey: Vec::new(),
+            trial: Vec::new(),
+            ..lap.clone()
+        };
+        self.close(&mut again, &before);
         ensure!(
-            self.incumbent() == lap.incumbent,
+            again.kept == lap.kept,
+            "its decision is not the gate's ({})",
+            again.reason
+        );
+        ensure!(
+            (again.gain, again.interval) == (lap.gain, lap.interval),
+            "its gain is not the one that the gate estimates"
+        );
+        ensure!(
+            (&again.undone, &again.restored) == (&lap.undone, &lap.restored),
+            "it undoes or restores other laps than the gate does"
+        );
+        ensure!(
+            self.arms[self.incumbent()?] == lap.incumbent,
             "it names another incumbent than the gate does"
         );
         Ok(())

@@ -5,34 +5,31 @@ mod runs;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use anyhow::{Result, ensure};
-use gate::{Micro, Observation, Ruling, Survey};
+use gate::{Micro, Observation, Slot, Survey};
 
 use crate::driver::budget::DEFAULT_RUNS;
 use crate::driver::forecast::reserve;
 use crate::driver::replay::History;
 use crate::driver::scheduler::Scheduler;
-use crate::driver::{Ask, Edit, Event, Goal, Lab, Lap, Plan, Proposal, Search, Stop};
+use crate::driver::{
+    Ask, Edit, Event, Goal, Lab, Lap, Plan, PlannedRun, Proposal, Search, Stop, Verdict,
+};
 
 /// Laps in a row that keep nothing, or that try nothing, before the search gives up.
 const PATIENCE: usize = 60;
 const EXACT_PATIENCE: usize = 25;
 const PATIENCE_WITHOUT_EDITS: usize = 12;
-/// After this many laps in a row without an edit, runs go to edits that were dropped in haste.
-const DRY_LAPS: usize = 2;
+/// With a gain of this size in hand, this many edits in a row that add nothing end the search.
+const LARGE_GAIN: f64 = 0.25;
+const PATIENCE_WITH_GAIN: usize = 8;
 /// Every so many laps one tries to shorten, once kept edits have added this many bytes.
 const SHORTEN_EVERY: usize = 20;
 const SHORTEN_AFTER_BYTES: i64 = 2000;
 /// A lap is not begun with fewer calls than this to spend.
 const SMALLEST_LAP: usize = 4;
-/// The search starts on a few train cases, more with a larger budget, and takes up others as it goes.
+/// The fewest train cases that a search starts on, and the failing cases that blame gets.
 const FIRST_CASES: usize = 6;
-const BUDGET_PER_FIRST_CASE: usize = 50;
-const RUNS_PER_NEW_CASE: usize = 30;
-/// Runs that are repeated at the start to show the noise, and failing cases that blame gets.
-const REPEATS: usize = 6;
 const FAILING: usize = 2;
-/// The start's runs, if it has to be shown that it had fewer faults.
-const AUDIT_RUNS: usize = 45;
 
 /// Improves the plan's start, going on from the laps that are already recorded.
 pub fn search(lab: &mut impl Lab, plan: &Plan, laps: &[Lap]) -> Result<Search> {
@@ -48,6 +45,7 @@ pub fn search(lab: &mut impl Lab, plan: &Plan, laps: &[Lap]) -> Result<Search> {
         plan,
         laps: Vec::new(),
         unrecorded: Vec::new(),
+        in_flight: Vec::new(),
         lost: Vec::new(),
     };
     laps.iter().for_each(|lap| searcher.resume(lap));
@@ -58,21 +56,44 @@ pub fn search(lab: &mut impl Lab, plan: &Plan, laps: &[Lap]) -> Result<Search> {
         return Err(searcher.scheduler.outage());
     }
     let [before, after] = pool.before_and_after().map(Micro::of);
+    let history = &searcher.history;
+    let verdict = |(edit, lap): (usize, &usize)| {
+        let gate::Decision {
+            reason,
+            gain,
+            interval,
+            ..
+        } = pool.verdict(edit);
+        Verdict {
+            lap: *lap,
+            reason,
+            gain,
+            interval,
+        }
+    };
     Ok(Search {
         stop,
-        candidate: searcher.history.incumbent().to_owned(),
-        kept: searcher.history.laps_of(pool.kept()),
+        candidate: history.arms[history.incumbent()?].clone(),
+        kept: history.laps_of(pool.kept()),
         before,
         after,
+        expected: Some(pool.gain().map(Micro::of)),
+        verdicts: history
+            .laps
+            .iter()
+            .enumerate()
+            .filter(|_| !plan.noise_free)
+            .map(verdict)
+            .collect(),
         spent: searcher.scheduler.budget.spent(),
     })
 }
 
 /// What the stopping rules need of a lap.
 struct Past {
-    kept: bool,
-    goal: Goal,
-    edit: Option<Edit>,
+    number: usize,
+    growth: Option<i64>,
+    is_closing: bool,
 }
 
 struct Searcher<'a, L> {
@@ -82,6 +103,7 @@ struct Searcher<'a, L> {
     laps: Vec<Past>,
     /// The runs that no lap holds yet.
     unrecorded: Vec<Observation>,
+    in_flight: Vec<(PlannedRun, Slot)>,
     /// The cases lost since the last lap.
     lost: Vec<usize>,
 }
@@ -97,52 +119,64 @@ impl<L: Lab> Searcher<'_, L> {
 
     fn remember(&mut self, lap: &Lap) {
         self.laps.push(Past {
-            kept: lap.kept,
-            goal: lap.goal,
-            edit: lap.edit.clone(),
+            number: lap.number,
+            growth: lap.edit.as_ref().map(|edit| edit.growth),
+            is_closing: lap.retries.is_some(),
         });
     }
 
     fn run(&mut self) -> Result<Stop> {
         // A killed lap's runs are recalled only after this check, so it passes as it did then.
         let mut stop = self.reason_to_stop();
-        self.recall(self.history.pool.incumbent())?;
-        if !self.plan.noise_free && self.history.pool.incumbent() != 0 {
-            self.recall(0)?;
+        let incumbent = self.history.incumbent()?;
+        for arm in
+            (0..self.history.arms.len()).filter(|arm| !self.plan.noise_free || *arm == incumbent)
+        {
+            self.recall(arm, false)?;
         }
-        loop {
+        let stop = loop {
             if let Some(stop) = stop {
-                return Ok(stop);
+                break stop;
             }
             let lap = match self.next_lap()? {
                 Continue(lap) => lap,
-                Break(stop) => return Ok(stop),
+                Break(stop) => break stop,
             };
-            self.scheduler.runs.record(&lap)?;
-            self.remember(&lap);
+            self.record(&lap)?;
             stop = lap
                 .cut_short
                 .then_some(Stop::Budget)
                 .or_else(|| self.reason_to_stop());
+        };
+        // The runs that are left go to the edits that are still open.
+        let is_closed = self.plan.noise_free || self.laps.last().is_none_or(|lap| lap.is_closing);
+        let retries = self.history.laps.last().copied();
+        if !is_closed
+            && retries.is_some()
+            && !matches!(stop, Stop::BrokenSignal(_) | Stop::Stalled(_))
+        {
+            let reason = "the last runs went to the edits that were still open".to_owned();
+            let lap = self.finish(
+                Lap {
+                    retries,
+                    reason,
+                    ..Lap::default()
+                },
+                None,
+            )?;
+            if !lap.trial.is_empty() || !lap.undone.is_empty() || !lap.restored.is_empty() {
+                self.record(&lap)?;
+            }
         }
+        Ok(stop)
+    }
+
+    fn record(&mut self, lap: &Lap) -> Result<()> {
+        self.remember(lap);
+        self.scheduler.runs.record(lap)
     }
 
     fn next_lap(&mut self) -> Result<ControlFlow<Stop, Lap>> {
-        let is_dry = self.streak(|lap| lap.edit.is_none()) >= DRY_LAPS;
-        if let Some(arm) = self.history.pool.second_chance().filter(|_| is_dry) {
-            let number = self.history.arms[arm].1;
-            let Past { goal, edit, .. } = &self.laps[number - 1];
-            let lap = Lap {
-                goal: *goal,
-                retries: Some(number),
-                ..Lap::default()
-            };
-            let edit = edit.clone().map(|edit| Edit {
-                micro_usd: 0,
-                ..edit
-            });
-            return self.finish(lap, edit).map(Continue);
-        }
         if !self.survey(self.wanted_survey())? {
             return Ok(Break(Stop::Budget));
         }
@@ -153,12 +187,12 @@ impl<L: Lab> Searcher<'_, L> {
             return Ok(Break(Stop::Budget));
         }
         let (goal, proposal) = self.propose()?;
-        let (edit, reason, micro_usd) = match proposal {
-            Proposal::Edit(edit) => (Some(edit.clone()), String::new(), edit.micro_usd),
-            Proposal::NoEdit { reason, micro_usd } => (None, reason, micro_usd),
+        let (edit, reason, calls) = match proposal {
+            Proposal::Edit(edit, calls) => (Some(edit), String::new(), calls),
+            Proposal::NoEdit(reason, calls) => (None, reason, calls),
             Proposal::Nothing => return Ok(Break(Stop::NothingToFix)),
         };
-        self.scheduler.budget.pay_rewrite(micro_usd);
+        self.scheduler.budget.pay_rewrites(calls);
         self.scheduler.budget.metered = self.scheduler.runs.metered();
         self.finish(
             Lap {
@@ -174,7 +208,7 @@ impl<L: Lab> Searcher<'_, L> {
     fn reserve(&self) -> usize {
         let pool = &self.history.pool;
         let budget = self.scheduler.budget.runs_in_all();
-        reserve(self.plan, budget, pool.gain(), pool.run_variance())
+        reserve(self.plan, budget, pool.gain()[0], pool.run_variance())
     }
 
     /// How many of the latest laps are like this.
@@ -187,15 +221,29 @@ impl<L: Lab> Searcher<'_, L> {
     }
 
     fn reason_to_stop(&self) -> Option<Stop> {
+        let (pool, budget) = (&self.history.pool, &self.scheduler.budget);
+        let kept = self.history.laps_of(pool.kept());
+        let idle = self.streak(|lap| !kept.contains(&lap.number));
         let patience = if self.plan.noise_free {
             EXACT_PATIENCE
+        } else if pool.gain()[0] >= LARGE_GAIN {
+            // Where good edits have been rare, a longer wait for the next is no sign of the end.
+            PATIENCE_WITH_GAIN.max(3 * (self.laps.len() - idle) / kept.len())
         } else {
             PATIENCE
         };
-        if self.scheduler.budget.runs_left() < self.reserve() + SMALLEST_LAP {
+        let closing = match self.plan.noise_free || self.history.laps.is_empty() {
+            true => 0,
+            false => {
+                (self.plan.tuning.search.closing.value()
+                    * budget.runs_in_all().min(DEFAULT_RUNS as usize) as f64)
+                    as usize
+            }
+        };
+        if budget.runs_left() < self.reserve() + closing.max(SMALLEST_LAP) {
             Some(Stop::Budget)
-        } else if self.streak(|lap| !lap.kept) >= patience
-            || self.streak(|lap| lap.edit.is_none()) >= PATIENCE_WITHOUT_EDITS
+        } else if idle >= patience
+            || self.streak(|lap| lap.growth.is_none()) >= PATIENCE_WITHOUT_EDITS
         {
             Some(self.broken_signal().unwrap_or(Stop::Plateau))
         } else {
@@ -204,7 +252,7 @@ impl<L: Lab> Searcher<'_, L> {
     }
 
     fn broken_signal(&self) -> Option<Stop> {
-        let trials = self.history.arms.len() - 1;
+        let trials = self.history.laps.len();
         let cause =
             crate::driver::signal::broken(self.plan, &self.history.pool, self.laps.len(), trials)?;
         // Edits that were kept before the signal broke still deserve their certificate.
@@ -221,19 +269,25 @@ impl<L: Lab> Searcher<'_, L> {
             .runs_in_all()
             .min(DEFAULT_RUNS as usize);
         let spent = self.scheduler.budget.spent().calls() as usize;
+        let search = &self.plan.tuning.search;
+        let first = (search.survey.value() * budget as f64) as usize;
         Survey {
-            cases: (budget / BUDGET_PER_FIRST_CASE).max(FIRST_CASES) + spent / RUNS_PER_NEW_CASE,
-            repeats: (budget / 40).min(REPEATS),
-            audit: (budget / 5).min(AUDIT_RUNS),
+            cases: first.max(FIRST_CASES)
+                + spent.saturating_sub(first) / search.calls_per_new_case.max(1),
             // A rewriter that found nothing to change is shown more.
-            failing: FAILING + 2 * self.streak(|lap| lap.edit.is_none()),
+            failing: FAILING + 2 * self.streak(|lap| lap.growth.is_none()),
         }
     }
 
     /// Whether there is enough to go on with.
     fn survey(&mut self, wanted: Survey) -> Result<bool> {
         loop {
-            let slots = self.history.pool.survey(wanted);
+            let (pool, arm) = (&self.history.pool, self.history.incumbent()?);
+            let slots = Vec::from_iter(
+                pool.survey(wanted)
+                    .into_iter()
+                    .map(|case| pool.slot(arm, case)),
+            );
             if slots.is_empty() {
                 return Ok(!self.history.pool.standing().is_empty());
             }
@@ -249,7 +303,7 @@ impl<L: Lab> Searcher<'_, L> {
         let kept = self.history.laps_of(self.history.pool.kept());
         let growth: i64 = kept
             .iter()
-            .filter_map(|lap| Some(self.laps[lap - 1].edit.as_ref()?.growth))
+            .filter_map(|lap| self.laps[lap - 1].growth)
             .sum();
         let is_due = lap.is_multiple_of(SHORTEN_EVERY) && growth >= SHORTEN_AFTER_BYTES;
         for goal in is_due
@@ -260,7 +314,8 @@ impl<L: Lab> Searcher<'_, L> {
             let proposal = self.scheduler.runs.propose(&Ask {
                 lap,
                 goal,
-                incumbent: self.history.incumbent(),
+                incumbent: &self.history.arms[self.history.incumbent()?],
+                kept: &kept,
                 runs: self.history.pool.standing(),
             })?;
             if proposal != Proposal::Nothing {
@@ -272,45 +327,33 @@ impl<L: Lab> Searcher<'_, L> {
 
     /// Tries the lap's edit, if it has one, and fills in its record.
     fn finish(&mut self, mut lap: Lap, edit: Option<Edit>) -> Result<Lap> {
-        lap.number = self.laps.len() + 1;
-        lap.survey = self.take_unrecorded();
-        if let Some(edit) = edit {
-            self.try_edit(&mut lap, edit)?;
+        let before = self.history.pool.kept().to_vec();
+        (lap.number, lap.survey) = (self.laps.len() + 1, self.take_unrecorded());
+        if let Some(edit) = &edit {
+            self.scheduler
+                .runs
+                .progress(Event::Trial { lap: lap.number });
+            let arm = self.history.open(&lap, edit)?;
+            self.recall(arm, true)?;
+        } else {
+            self.history.pool.update();
+        }
+        lap.edit = edit;
+        if !self.plan.noise_free {
+            self.share_runs(&mut lap)?;
+        } else if lap.edit.is_some() {
+            lap.cut_short = !self.exact_trial()?;
         }
         lap.lost = std::mem::take(&mut self.lost);
         lap.lost.sort_unstable();
-        lap.incumbent = self.history.incumbent().to_owned();
-        lap.score = Micro::of(self.history.pool.score());
+
+        self.history.close(&mut lap, &before);
+        let incumbent = self.arm(&mut lap, self.history.pool.kept().to_vec())?;
+        lap.trial = self.take_unrecorded();
+        lap.incumbent = self.history.arms[incumbent].clone();
+        lap.score = Micro::of(self.history.pool.before_and_after()[1]);
         lap.spent = self.scheduler.budget.spent();
         self.scheduler.runs.progress(Event::Spent(lap.spent));
         Ok(lap)
-    }
-
-    fn try_edit(&mut self, lap: &mut Lap, edit: Edit) -> Result<()> {
-        self.scheduler
-            .runs
-            .progress(Event::Trial { lap: lap.number });
-        let arm = self.history.open(lap, &edit)?;
-        self.recall(arm)?;
-        let decision = self.trial(&mut lap.cut_short)?;
-        lap.kept = decision.decision == Ruling::Keep;
-        let undone = self.history.pool.close(&decision);
-        lap.undone = self.history.laps_of(&undone);
-        lap.reason = match lap.retries {
-            Some(first) => format!(
-                "the edit of lap {first} again, with more runs: {}",
-                decision.reason
-            ),
-            None => decision.reason,
-        };
-        if let Some(first) = lap.undone.first() {
-            lap.reason += &format!(
-                "; the edits from lap {first} on are undone, because fabrications or false accusations have risen since"
-            );
-        }
-        (lap.gain, lap.interval) = (decision.gain, decision.interval);
-        lap.trial = self.take_unrecorded();
-        lap.edit = Some(edit);
-        Ok(())
     }
 }

@@ -21,7 +21,11 @@ pub(crate) fn broken(plan: &Plan, pool: &Pool, laps: usize, trials: usize) -> Op
         return None;
     }
     // A rejected edit may be what made its own runs hit a limit.
-    let is_ours = |run: &&Observation| run.arm == 0 || pool.kept().contains(&run.arm);
+    let is_ours = |run: &&Observation| {
+        pool.edits_of(run.arm)
+            .iter()
+            .all(|it| pool.kept().contains(it))
+    };
     let ours = || pool.observations().iter().filter(is_ours);
     let limited = Rate::new(
         ours().filter(|it| it.measure.hit_limit).count(),

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Deref;
 
 use crate::driver::{Certificate, Lap, Spent};
+use crate::journal::Decision;
 use anyhow::{Context, Result};
 use ledger::{Ledger, Row};
 use suite::{Digest, Usage};
@@ -74,6 +75,74 @@ impl Loop {
             .or(incumbent)
             .unwrap_or(&self.started.plan.start)
             .parse()?)
+    }
+
+    /// The laps whose edits were in the best set: before the first lap, and after each.
+    pub fn kept_by_lap(&self) -> Vec<Vec<usize>> {
+        let mut sets = vec![Vec::new()];
+        for Lap {
+            number,
+            kept,
+            undone,
+            restored,
+            ..
+        } in self.laps.iter().map(|row| &row.lap)
+        {
+            let earlier = sets[sets.len() - 1]
+                .iter()
+                .filter(|lap| !undone.contains(lap));
+            let mut set = Vec::from_iter(
+                earlier
+                    .chain(restored)
+                    .chain(kept.then_some(number))
+                    .copied(),
+            );
+            set.sort_unstable();
+            sets.push(set);
+        }
+        sets
+    }
+
+    /// For each arm, the laps whose edits it holds.
+    pub fn arms(&self) -> Vec<Vec<usize>> {
+        let mut arms = vec![Vec::new()];
+        for (row, kept) in self.laps.iter().zip(self.kept_by_lap()) {
+            arms.extend(
+                row.lap
+                    .edit
+                    .as_ref()
+                    .map(|_| [&kept[..], &[row.lap.number]].concat()),
+            );
+            arms.extend(row.lap.mixes.iter().map(|mix| mix.laps.clone()));
+        }
+        arms
+    }
+
+    /// The laps, each with what all the runs of the loop say of its edit.
+    pub fn settled(&self) -> Vec<Entry<LapRow>> {
+        let (mut rows, kept) = (
+            self.laps.clone(),
+            self.kept_by_lap().pop().unwrap_or_default(),
+        );
+        for row in rows
+            .iter_mut()
+            .map(|row| &mut row.body)
+            .filter(|row| row.lap.edit.is_some())
+        {
+            let lap = &mut row.lap;
+            lap.kept = kept.contains(&lap.number);
+            row.decision = if lap.kept {
+                Decision::Keep
+            } else {
+                Decision::Revert
+            };
+            let mut verdicts = self.searched.iter().flat_map(|it| &it.search.verdicts);
+            if let Some(verdict) = verdicts.find(|it| it.lap == lap.number) {
+                (lap.reason, lap.gain, lap.interval) =
+                    (verdict.reason.clone(), verdict.gain, verdict.interval);
+            }
+        }
+        rows
     }
 
     pub fn driver_laps(&self) -> Vec<Lap> {

@@ -237,8 +237,8 @@ fn missing_runs_never_count_as_scores() {
 }
 
 #[test]
-fn the_only_good_edit_gets_a_second_trial_after_bad_luck() {
-    let (mut kept, mut retried) = (0, 0);
+fn the_only_good_edit_stays_open_after_bad_luck() {
+    let (mut kept, mut restored) = (0, 0);
     for seed in 0..60 {
         let agent = |edits: &[usize], _, coin| passes(0.35 + 0.3 * edits.len() as f64, coin);
         let mut lab = Script::new(agent, 40, 400, seed);
@@ -247,7 +247,14 @@ fn the_only_good_edit_gets_a_second_trial_after_bad_luck() {
         assert_eq!(search.spent.calls() as usize, lab.calls());
         orchestrator::driver::replay(&lab.plan, &lab.laps).unwrap();
         kept += search.kept.len();
-        retried += lab.laps.iter().filter(|lap| lap.retries.is_some()).count();
+        restored += lab
+            .laps
+            .iter()
+            .filter(|lap| !lap.restored.is_empty())
+            .count();
     }
-    assert!(kept >= 58 && retried >= 5, "{kept} kept, {retried} retried");
+    assert!(
+        kept >= 58 && restored >= 1,
+        "{kept} kept, {restored} restored"
+    );
 }

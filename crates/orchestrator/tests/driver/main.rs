@@ -3,4 +3,6 @@
 mod budgets;
 mod claims;
 mod laps;
+mod recorded;
 mod script;
+mod weave;

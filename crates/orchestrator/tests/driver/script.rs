@@ -1,13 +1,13 @@
 //! A lab whose agent is a function, with a store and a ledger that outlive a kill.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
 use gate::random::draw;
 use gate::{Case, Measure, Micro};
 use orchestrator::driver::{
-    Ask, Caps, Certificate, Claim, Edit, Finished, Goal, Lab, Lap, Plan, PlannedRun, Proposal,
-    Runs, Search, Stage, Stored,
+    Ask, Calls, Caps, Certificate, Claim, Edit, Finished, Goal, Lab, Lap, Plan, PlannedRun,
+    Proposal, Runs, Search, Stage, Stored,
 };
 
 /// From an arm's edits (the laps that proposed them), a case and a coin between 0 and 1 to a run;
@@ -52,6 +52,7 @@ pub struct Script {
     pub charged: bool,
     in_flight: Vec<PlannedRun>,
     drafts: HashMap<usize, Proposal>,
+    mixes: HashMap<usize, Vec<Vec<usize>>>,
 }
 
 impl Script {
@@ -87,6 +88,7 @@ impl Script {
             charged: true,
             in_flight: Vec::new(),
             drafts: HashMap::new(),
+            mixes: HashMap::new(),
         }
     }
 
@@ -219,22 +221,30 @@ impl Lab for Script {
             return Ok(Proposal::Nothing);
         };
         self.rewrites += 1;
-        let proposal = Proposal::Edit(Edit {
-            quoted: Vec::new(),
-            arm: format!("{} {}", ask.incumbent, ask.lap),
-            growth: if ask.goal == Goal::Shorten {
-                -self.growth
-            } else {
-                self.growth
-            },
-            skill: self.skill.clone(),
-            shown: vec![*shown],
-            micro_usd: 0,
-        });
-        let no_edit = Proposal::NoEdit {
-            reason: String::new(),
+        let calls = Calls {
+            count: 1,
             micro_usd: 0,
         };
+        let others = ask
+            .runs
+            .iter()
+            .filter(|(case, run)| run.score < Micro::ONE && case != shown);
+        let proposal = Proposal::Edit(
+            Edit {
+                alike: Vec::from_iter(BTreeSet::from_iter(others.map(|it| it.0))),
+                arm: format!("{} {}", ask.incumbent, ask.lap),
+                growth: if ask.goal == Goal::Shorten {
+                    -self.growth
+                } else {
+                    self.growth
+                },
+                skill: self.skill.clone(),
+                shown: vec![*shown],
+                ..Edit::default()
+            },
+            calls,
+        );
+        let no_edit = Proposal::NoEdit(String::new(), calls);
         let proposal = if ask.lap > self.ideas {
             no_edit
         } else {
@@ -242,6 +252,15 @@ impl Lab for Script {
         };
         self.drafts.insert(ask.lap, proposal.clone());
         Ok(proposal)
+    }
+
+    fn mix(&mut self, lap: usize, laps: &[usize]) -> Result<String> {
+        self.mixes.entry(lap).or_default().push(laps.to_vec());
+        Ok(laps.iter().map(|lap| format!(" {lap}")).collect())
+    }
+
+    fn mixed(&mut self, lap: usize) -> Result<Vec<Vec<usize>>> {
+        Ok(self.mixes.get(&lap).cloned().unwrap_or_default())
     }
 
     fn record(&mut self, lap: &Lap) -> Result<()> {

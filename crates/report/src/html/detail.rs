@@ -112,7 +112,7 @@ fn summary(Distinct { case, run, score }: &Distinct, allowance: usize) -> Value 
     let brief = |text: &Option<String>| text.as_ref().map(|text| shown(text, allowance / 8));
     let failures = score.failures.iter().take(MAX_CLAIMS).map(|failure| {
         json!({
-            "name": blamer::ClusterKey::of(failure).to_string(),
+            "name": blamer::ClusterKey::from(failure).to_string(),
             "lost": (failure.lost * 1e3).round() / 10.0,
             "expected": brief(&failure.expected),
             "reported": brief(&failure.reported),

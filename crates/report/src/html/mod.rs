@@ -80,7 +80,7 @@ pub fn render(story: &Story) -> Result<String> {
         chart: looped.and_then(Chart::of),
         laps: looped
             .iter()
-            .flat_map(|it| it.laps.iter().map(|row| lap(it, row)))
+            .flat_map(|it| it.laps.iter().map(lap))
             .collect(),
         clusters: clusters(story),
         changed: story.best != 0,
@@ -111,23 +111,13 @@ fn facts(looped: &Loop) -> Vec<String> {
     ]
 }
 
-fn lap(looped: &Loop, row: &Entry<LapRow>) -> Lap {
+fn lap(row: &Entry<LapRow>) -> Lap {
     let lap = &row.lap;
-    let undoer = looped
-        .laps
-        .iter()
-        .find(|later| later.lap.undone.contains(&lap.number));
-    let mut verdict = words::sentence(&lap.reason);
-    if let Some(undoer) = undoer {
-        let number = undoer.lap.number;
-        verdict.push_str(&format!(
-            " Lap {number} gave it up, since later runs showed a guard to be worse."
-        ));
-    }
+    let verdict = words::sentence(&lap.reason);
     let usage: suite::Usage = [row.usage, row.rewriter_usage].into_iter().sum();
     Lap {
         number: lap.number,
-        decision: undoer.map_or(row.decision.to_string(), |_| "undone".to_owned()),
+        decision: row.decision.to_string(),
         gain: lap
             .edit
             .as_ref()
@@ -228,7 +218,7 @@ fn index(story: &Story, lines: &[Option<usize>]) -> Result<String> {
     let arms = story
         .arms
         .iter()
-        .map(|arm| json!({"lap": arm.lap, "parent": arm.parent}));
+        .enumerate().map(|(place, arm)| json!({"name": story.arm_name(place), "lap": arm.lap, "laps": arm.laps, "parent": arm.parent}));
     let runs = story.runs.iter().zip(lines).map(|(listed, line)| Indexed {
         id: listed.id.short(),
         case: &listed.case.id,

@@ -280,3 +280,45 @@ fn a_case_that_is_added_with_its_answer_pays_nothing_for_a_list_of_guesses() {
         assert_eq!(quiz.json("score")["score"], score, "{reply}");
     }
 }
+
+#[test]
+fn a_model_names_the_causes_once_and_its_spare_edits_cost_no_call() {
+    let server = testkit::Server::start(|request| {
+        let text = request.body["messages"].to_string();
+        let content = if text.contains("Name the cause of each") {
+            let label = |run: usize| {
+                (
+                    run.to_string(),
+                    json!(["Forgets units", "Skips the log"][run % 2]),
+                )
+            };
+            Value::Object((1..=40).map(label).collect()).to_string()
+        } else {
+            "<append>\nBe kind.\n</append>\n<or/>\n<append>\nCheck the units.\n</append>".to_owned()
+        };
+        testkit::Reply::json(
+            &json!({"choices": [{"message": {"role": "assistant", "content": content}, "finish_reason": "stop"}]}),
+        )
+    });
+    let quiz = Quiz::new(36);
+    quiz.write("agent.sh", "#!/bin/sh\ngrep -q units \"$SIFTLOOP_ARTIFACTS/CLAUDE.md\" && echo zugzwang-4711 || echo No idea.\n");
+    let rewriter = json!({"kind": "openai", "model": "m", "base_url": server.url()});
+    let agent = json!({"kind": "command", "command": ["./agent.sh"]});
+    let suite = json!({"artifacts": "instructions", "cases": "cases.jsonl", "keys": "keys", "agent": agent, "rewriter": rewriter});
+    quiz.write("siftloop.yaml", &suite.to_string());
+    let summary = quiz.json("loop --max-runs 120");
+    assert_eq!(
+        (&summary["outcome"], &summary["kept"]),
+        (&json!("proven"), &json!(1))
+    );
+    assert!(summary["chance_better"].as_f64() > Some(0.95));
+    assert!(!quiz.instructions().contains("Be kind"));
+
+    let laps = quiz.rows("lap");
+    let cause = laps[0]["blame"]["cluster"]["cause"].as_str().unwrap();
+    assert!(["forgets units", "skips the log"].contains(&cause));
+    let calls = Vec::from_iter(laps.iter().map(|row| &row["lap"]["spent"]["rewrites"]));
+    assert_eq!(summary["rewrites"], server.requests().len());
+    assert!(calls.windows(2).any(|pair| pair[0] == pair[1]), "{calls:?}");
+    quiz.ends(0, "ledger verify --replay");
+}

@@ -1,0 +1,113 @@
+//! Puts any set of a file's edits together.
+//!
+//! Every line that the file has ever had is kept in order, with the lap that added it and the laps that
+//! deleted it, as in the weave of SCCS (Rochkind 1975). Edits that append at one place never conflict.
+
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+#[derive(Clone)]
+struct Line {
+    text: String,
+    added_by: Option<usize>,
+    deleted_by: Vec<usize>,
+}
+
+impl Line {
+    fn is_in(&self, laps: &[usize]) -> bool {
+        self.added_by.is_none_or(|lap| laps.contains(&lap))
+            && !self.deleted_by.iter().any(|lap| laps.contains(lap))
+    }
+}
+
+#[derive(Clone)]
+pub struct Weave(Vec<Line>);
+
+/// How an edit stands to the earlier edits of its file.
+#[derive(Debug, Default, PartialEq)]
+pub struct Overlap {
+    /// It changes their lines, or adds between them.
+    pub needs: Vec<usize>,
+    /// They change a line that it changes too.
+    pub excludes: Vec<usize>,
+    /// One that adds and deletes the very same lines.
+    pub repeats: Option<usize>,
+}
+
+impl Weave {
+    pub fn new(text: &str) -> Self {
+        let line = |text: &str| Line {
+            text: text.to_owned(),
+            added_by: None,
+            deleted_by: Vec::new(),
+        };
+        Self(text.split('\n').map(line).collect())
+    }
+
+    pub fn text(&self, laps: &[usize]) -> String {
+        let lines = self.0.iter().filter(|line| line.is_in(laps));
+        Vec::from_iter(lines.map(|line| line.text.as_str())).join("\n")
+    }
+
+    /// Takes in a lap's edit, which turns the text of the laps `parent` into `new`.
+    pub fn add(&mut self, lap: usize, parent: &[usize], new: &str) -> Overlap {
+        let places = Vec::from_iter((0..self.0.len()).filter(|place| self.0[*place].is_in(parent)));
+        let new = Vec::from_iter(new.split('\n'));
+        let old = Vec::from_iter(places.iter().map(|place| self.0[*place].text.as_str()));
+        let changes = capture_diff_slices(Algorithm::Myers, &old, &new);
+        let author = |at: Option<usize>| self.0[*places.get(at?)?].added_by;
+        let mut overlap = Overlap::default();
+        let changes = Vec::from_iter(
+            changes
+                .iter()
+                .map(|it| it.as_tag_tuple())
+                .filter(|it| it.0 != DiffTag::Equal),
+        );
+        for (_, deleted, _) in &changes {
+            let (before, after) = (
+                author(deleted.start.checked_sub(1)),
+                author(Some(deleted.end)),
+            );
+            overlap.needs.extend(before.filter(|_| before == after));
+            for line in deleted
+                .clone()
+                .map(|at| &self.0[places[at]])
+                .filter(|it| !it.text.trim().is_empty())
+            {
+                overlap.needs.extend(line.added_by);
+                overlap.excludes.extend(&line.deleted_by);
+            }
+        }
+        // From the end, so that the places before it stay true.
+        for (_, deleted, added) in changes.into_iter().rev() {
+            deleted
+                .clone()
+                .for_each(|at| self.0[places[at]].deleted_by.push(lap));
+            let at = places.get(deleted.end).copied().unwrap_or(self.0.len());
+            let line = |text: &&str| Line {
+                text: (*text).to_owned(),
+                added_by: Some(lap),
+                deleted_by: Vec::new(),
+            };
+            self.0.splice(at..at, new[added].iter().map(line));
+        }
+        for laps in [&mut overlap.needs, &mut overlap.excludes] {
+            laps.sort_unstable();
+            laps.dedup();
+        }
+        let own = self.changes(lap);
+        overlap.repeats = (1..lap).find(|other| !own.is_empty() && self.changes(*other) == own);
+        overlap
+    }
+
+    /// The lines with text that a lap adds (true) or deletes (false).
+    fn changes(&self, lap: usize) -> Vec<(bool, &str)> {
+        let lines = self
+            .0
+            .iter()
+            .filter(|it| it.added_by == Some(lap) || it.deleted_by.contains(&lap));
+        lines
+            .map(|it| (it.added_by == Some(lap), it.text.trim()))
+            .filter(|it| !it.1.is_empty())
+            .collect()
+    }
+}
