@@ -16,6 +16,8 @@ const SCREENED: usize = 40;
 
 /// The random halves of the open edits that are compared on each case.
 const HALVES: u64 = 3;
+/// The last runs have no other use, so they reopen edits with this share of the usual regret.
+const CLOSING_SHARE: f64 = 0.1;
 
 /// A run to make.
 #[derive(Debug, Clone, PartialEq)]
@@ -58,7 +60,7 @@ impl Pool {
         {
             return Some(check);
         }
-        let open = self.open_edits(in_flight);
+        let open = self.open_edits(in_flight, is_closing);
         let seed = draw(
             self.seed,
             (self.observations.len() + in_flight.len()) as u64,
@@ -102,7 +104,9 @@ impl Pool {
         })
     }
 
-    fn open_edits(&self, in_flight: &[Slot]) -> Vec<Open> {
+    fn open_edits(&self, in_flight: &[Slot], is_closing: bool) -> Vec<Open> {
+        let least =
+            self.tuning.search.least_regret.value() * if is_closing { CLOSING_SHARE } else { 1.0 };
         let mut open = Vec::new();
         for (index, edit) in self.model.edits.iter().enumerate() {
             let sign = if self.is_wanted(index) { -1.0 } else { 1.0 };
@@ -115,7 +119,7 @@ impl Pool {
                     && matches!(edit.relations[it.case], Relation::Shown | Relation::Alike)
             };
             let left = 0.6_f64.powi(in_flight.iter().filter(is_aimed).count() as i32);
-            if mean > self.tuning.search.least_regret.value() && self.vetoes[index].is_none() {
+            if mean > least && self.vetoes[index].is_none() {
                 open.push((
                     mean,
                     Open {

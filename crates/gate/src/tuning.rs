@@ -172,7 +172,7 @@ impl Default for Searching {
             calls_per_new_case: 10,
             closing: Micro::of(0.15),
             run_price: Micro::of(0.04),
-            least_worth: Micro::of(0.00002),
+            least_worth: Micro::of(0.000005),
             least_regret: Micro::of(0.0003),
             most_open: 32,
             carried: Micro::of(0.7),

@@ -8,6 +8,9 @@ use crate::driver::{Calls, Caps, Metered, Spent};
 pub(crate) const DEFAULT_RUNS: u32 = 600;
 /// A run in flight may cost this much more than the dearest so far.
 const COST_MARGIN: f64 = 1.25;
+/// The dearest of a few different prices says less about the next.
+const FEW_PRICES: u32 = 20;
+const EARLY_MARGIN: f64 = 1.5;
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Prices {
@@ -25,10 +28,10 @@ impl Prices {
 
     fn worst(&self) -> f64 {
         let varies = self.dearest.saturating_mul(self.count.into()) > self.total;
-        let margin = if varies || self.count < 3 {
-            COST_MARGIN
-        } else {
-            1.0
+        let margin = match self.count {
+            3.. if !varies => 1.0,
+            3..FEW_PRICES => EARLY_MARGIN,
+            _ => COST_MARGIN,
         };
         self.dearest as f64 * margin
     }

@@ -37,7 +37,10 @@ pub(crate) fn reserve(plan: &Plan, budget: usize, gain: f64, run_variance: f64) 
             0
         };
     }
-    let (least, most) = ((budget / 10).min(100), largest_reserve(budget));
+    let (least, most) = (
+        (budget / 10).clamp((budget / 8).min(12), 100),
+        largest_reserve(budget),
+    );
     let prospect = Prospect::new(TRUSTED_SHARE * gain, run_variance);
     if Prospect::new(gain, run_variance).chance(most / 2) < 0.4 {
         return least;
