@@ -13,7 +13,7 @@ jobs:
   regress:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./.github/actions/regress
         with:
           # The rule-based baseline needs no secret.

@@ -53,7 +53,7 @@ runs:
 
     - id: program
       if: steps.fork.outcome == 'skipped'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/siftloop
         key: siftloop-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.paths.outputs.sources }}
@@ -65,7 +65,7 @@ runs:
         cargo +1.95.0 install --locked --path "$GITHUB_ACTION_PATH/../../../crates/siftloop" --root "$RUNNER_TEMP/siftloop"
 
     - if: steps.fork.outcome == 'skipped' && steps.program.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/siftloop
         key: ${{ steps.program.outputs.cache-primary-key }}
@@ -83,7 +83,7 @@ runs:
     # Runs are stored by what they saw, so any earlier store is safe to start from.
     - id: runs
       if: steps.fork.outcome == 'skipped'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ steps.paths.outputs.store }}
         key: siftloop-runs-${{ inputs.against }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -103,7 +103,7 @@ runs:
 
     # Paid runs are saved when the gate fails, too.
     - if: always() && (steps.gate.outcome == 'success' || steps.gate.outcome == 'failure')
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ steps.paths.outputs.store }}
         key: ${{ steps.runs.outputs.cache-primary-key }}

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use runner::{Cancel, Gateway, Job, Runner};
 use siftloop::common::Exit;
 use suite::config::Budget;
-use suite::{Config, Digest, Outage, Status, Store, Suite,};
+use suite::{Config, Digest, Outage, Status, Store, Suite};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -92,16 +92,24 @@ pub fn run(args: Args, registry: &suite::Registry) -> Result<Exit> {
 /// A key may put a report format into its prompt. A worker has no keys, so it is
 /// ready for each case with each format, and with none.
 fn runners(suite: &Suite, store: &Store) -> Result<HashMap<Digest, Runner>> {
-    let formats = suite.registry.all::<&suite::key::ReportFormat>().copied().map(Some);
-let with_format = |format| {
-    let mut suite = suite.clone();
-    suite.cases.iter_mut().for_each(|case| case.format = format);
-    suite
-};
-// The budget is the orchestrator's to keep.
-    let gateway = Gateway::new(&Config { budget: Budget::default(), ..suite.config.clone() });
+    let formats = suite
+        .registry
+        .all::<&suite::key::ReportFormat>()
+        .copied()
+        .map(Some);
+    let with_format = |format| {
+        let mut suite = suite.clone();
+        suite.cases.iter_mut().for_each(|case| case.format = format);
+        suite
+    };
+    // The budget is the orchestrator's to keep.
+    let gateway = Gateway::new(&Config {
+        budget: Budget::default(),
+        ..suite.config.clone()
+    });
     let mut runners = HashMap::new();
-    for suite in formats.chain([None]).map(with_format) { let runner = Runner::open(&suite, store, &gateway)?;
+    for suite in formats.chain([None]).map(with_format) {
+        let runner = Runner::open(&suite, store, &gateway)?;
         for case in &suite.cases {
             runners.insert(runner.fingerprint(case)?, runner.clone());
         }
@@ -165,7 +173,11 @@ impl Activities {
             .with_context(|| format!("the worker does not hold case `{}`", job.case))?;
         let (runner, store, cancel) = (runner.clone(), self.store.clone(), cancel.clone());
         let execute = move || -> Result<_> {
-            let name = format!("{} ({})", siftloop::common::printable(&job.case), job.id.short());
+            let name = format!(
+                "{} ({})",
+                siftloop::common::printable(&job.case),
+                job.id.short()
+            );
             eprintln!("{name}: started");
             let run = runner.execute(&job, &cancel)?;
             eprintln!("{name}: {}", run.status);

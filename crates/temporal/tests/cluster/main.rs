@@ -193,7 +193,13 @@ fn an_early_stop_ends_the_runs_in_flight_and_starts_no_others() {
     let settings = LoadClientConfigProfileOptions::builder()
         .config_source(DataSource::Data(profile.into()))
         .disable_env(true);
-    let mut executor = temporal::Remote::connect(&suite, &store, settings.build()).unwrap();
+    let mut executor = temporal::Remote::connect(
+        &suite,
+        &store,
+        &runner::Gateway::new(&suite.config),
+        settings.build(),
+    )
+    .unwrap();
     // One runs, one waits on the server, and one waits here.
     for repeat in 0..3 {
         let job = runner.job(&suite.cases[0], &suite.artifacts, &Purpose::Search, repeat);
