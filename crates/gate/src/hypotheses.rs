@@ -197,6 +197,17 @@ impl CaseModel {
         }
     }
 
+    /// How likely the scores are at each level, up to a factor.
+    pub fn level_likelihood(&self) -> ByLevel {
+        from_fn(|level| {
+            self.hypotheses
+                .iter()
+                .map(|it| it.weight * it.level[level])
+                .sum::<f64>()
+                / self.prior[level]
+        })
+    }
+
     fn odds(&self, acts: &[Act]) -> f64 {
         acts.iter()
             .map(|(place, effect)| self.tried[*place].odds[*effect])

@@ -14,9 +14,17 @@ pub(crate) const TYPES: usize = HELPS * HARMS;
 /// By way of helping, and within that by way of harming.
 pub(crate) type ByType = [f64; TYPES];
 
-/// Most cases of recorded agents nearly always pass, or nearly always fail.
-const LEVEL_PRIOR: ByLevel = [0.16, 0.13, 0.1, 0.09, 0.09, 0.11, 0.15, 0.17];
-const LEVEL_PRIOR_CASES: f64 = 10.0;
+/// How the cases' levels may be spread, each with its prior. Most cases of recorded agents nearly always
+/// pass or nearly always fail, but on some suites every case is a matter of luck.
+const SPREADS: [(f64, ByLevel); 5] = [
+    (0.72, [0.16, 0.13, 0.1, 0.09, 0.09, 0.11, 0.15, 0.17]),
+    (0.16, [0.02, 0.07, 0.17, 0.24, 0.24, 0.17, 0.07, 0.02]),
+    (0.04, [0.005, 0.03, 0.45, 0.45, 0.05, 0.005, 0.005, 0.005]),
+    (0.04, [0.005, 0.005, 0.04, 0.45, 0.45, 0.04, 0.005, 0.005]),
+    (0.04, [0.005, 0.005, 0.005, 0.05, 0.45, 0.45, 0.03, 0.005]),
+];
+/// The likeliest spreads count for this many cases against the suite's own.
+const SPREAD_CASES: f64 = 15.0;
 /// Stored runs of the start must leave room for those of the edits.
 const MAX_START_RUNS: usize = 48;
 /// With each update this many other cases have their hypotheses searched again.
@@ -90,7 +98,7 @@ impl Model {
             known: Vec::new(),
             changed: Vec::new(),
             updates: 0,
-            levels: LEVEL_PRIOR,
+            levels: SPREADS[0].1,
             dispersion: 1.0,
             spread: [0.0; 2],
             losses: priors.harms.map(|harm| harm.sizes.map(Micro::value)),
@@ -209,7 +217,19 @@ impl Model {
             self.cases[case].weigh();
         }
         self.gather_types();
-        let mut counts = LEVEL_PRIOR.map(|it| it * LEVEL_PRIOR_CASES);
+        self.learn_levels();
+    }
+
+    fn learn_levels(&mut self) {
+        let mut chances = SPREADS.map(|it| it.0);
+        for case in self.known.iter().map(|case| &self.cases[*case]) {
+            let likelihood = case.level_likelihood();
+            chances = normalised(from_fn(|it| {
+                chances[it] * dot(&likelihood, &SPREADS[it].1) + 1e-12
+            }));
+        }
+        let mut counts =
+            from_fn(|level| SPREAD_CASES * dot(&chances, &SPREADS.map(|it| it.1[level])));
         for hypothesis in self
             .known
             .iter()
@@ -370,9 +390,11 @@ impl Model {
             let worth = [self.priors.shown_worth.value(), 1.0];
             let alike = &mut sums[Relation::Alike as usize];
             *alike = from_fn(|effect| alike[effect] + worth[effect / 3] * shown[effect]);
-            alike[..3]
-                .iter_mut()
-                .for_each(|it| *it *= self.priors.transfer.value());
+            if edit.change.has_cause {
+                alike[..3]
+                    .iter_mut()
+                    .for_each(|it| *it *= self.priors.transfer.value());
+            }
             sums[Relation::Quoted as usize][..3].fill(0.0);
             let mut values = [-self.priors.price_of(&edit.change); TYPES];
             for (gains, sum) in edit.gains.iter().zip(&sums) {

@@ -48,7 +48,7 @@ pub struct Priors {
     pub widest_cause: Micro,
     /// What a shown case counts for in a cause's size. It was picked for having failed.
     pub shown_worth: Micro,
-    /// The share of a gain on those cases that is expected on unseen ones.
+    /// The share of a gain on a cause's cases that is expected on unseen ones. It was picked for its size.
     pub transfer: Micro,
     /// What an edit must earn for being there, and for every 1,000 bytes that it adds.
     pub edit_price: Micro,

@@ -2,7 +2,7 @@
 
 mod earlier;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use crate::driver::{
     Ask, Calls, Edit, Event, Finished, Goal, Lap, PlannedRun, Proposal, Runs, Stage, Stored,
@@ -17,7 +17,7 @@ use suite::{Artifacts, Digest, Split, Suite, Usage};
 use crate::project::Journal;
 use crate::reach;
 use crate::source::RunSource;
-use crate::weave::{Overlap, Weave};
+use crate::weave::{Edits, Overlap};
 
 pub struct Laps<'a, 'p> {
     source: &'p mut RunSource<'a>,
@@ -26,8 +26,7 @@ pub struct Laps<'a, 'p> {
     observations: HashMap<String, Observation>,
     /// The latest proposal.
     draft: Option<Draft>,
-    /// The edits of each file, for an agent with noise.
-    weaves: BTreeMap<String, Weave>,
+    edits: Edits,
     /// How many mixes of the current lap are in the store.
     mixes: usize,
 }
@@ -53,48 +52,18 @@ impl<'a, 'p> Laps<'a, 'p> {
         journal: &'p mut Journal,
         rewriter: &'p Rewriter<'a>,
     ) -> Result<Self> {
-        let mut laps = Self {
+        let current = journal.history.latest()?;
+        // Without noise no edits are mixed.
+        let edits = Edits::of(source.store, current, |_| !current.started.plan.noise_free)?;
+        Ok(Self {
             source,
             journal,
             rewriter,
             observations: HashMap::new(),
             draft: None,
-            weaves: BTreeMap::new(),
+            edits,
             mixes: 0,
-        };
-        let current = laps.journal.history.latest()?.clone();
-        for (row, parent) in current.laps.iter().zip(current.kept_by_lap()) {
-            if let Some(edit) = &row.lap.edit {
-                laps.weave(row.lap.number, &parent, &row.blame.artifact, &edit.arm)?;
-            }
-        }
-        Ok(laps)
-    }
-
-    /// Takes in an edit, unless it repeats an earlier one. Without noise no edits are mixed.
-    fn weave(
-        &mut self,
-        lap: usize,
-        parent: &[usize],
-        artifact: &str,
-        arm: &str,
-    ) -> Result<Overlap> {
-        let plan = &self.journal.history.latest()?.started.plan;
-        if plan.noise_free {
-            return Ok(Overlap::default());
-        }
-        let mut text =
-            |arm: &str| anyhow::Ok(self.source.arm(arm)?.text(artifact).unwrap_or_default());
-        let mut weave = self
-            .weaves
-            .get(artifact)
-            .cloned()
-            .unwrap_or(Weave::new(&text(&plan.start)?));
-        let overlap = weave.add(lap, parent, &text(arm)?);
-        if overlap.repeats.is_none() {
-            self.weaves.insert(artifact.to_owned(), weave);
-        }
-        Ok(overlap)
+        })
     }
 
     /// Where the store keeps what a lap asked `mix` for.
@@ -241,15 +210,22 @@ impl<'a, 'p> Laps<'a, 'p> {
         {
             return no_edit("this very text was already tried");
         }
+        let edited = self.source.arm(&arm)?;
         let Overlap {
             needs,
             excludes,
             repeats,
-        } = self.weave(ask.lap, ask.kept, &draft.blame.artifact, &arm)?;
+        } = match current.started.plan.noise_free {
+            true => Overlap::default(),
+            false => self
+                .edits
+                .add(ask.lap, ask.kept, &draft.blame.artifact, &edited)
+                .clone(),
+        };
         if let Some(lap) = repeats {
             return no_edit(&format!("this very edit was already tried in lap {lap}"));
         }
-        let (edited, suite) = (self.source.arm(&arm)?, self.source.suite);
+        let suite = self.source.suite;
         let places = |cases: &[String]| {
             cases
                 .iter()
@@ -330,15 +306,7 @@ impl crate::driver::Lab for Laps<'_, '_> {
     }
 
     fn mix(&mut self, lap: usize, laps: &[usize]) -> Result<String> {
-        let mut mixed = self
-            .source
-            .arm(&self.journal.history.latest()?.started.plan.start)?;
-        for (artifact, weave) in &self.weaves {
-            let text = weave.text(laps);
-            if mixed.text(artifact).unwrap_or_default() != text {
-                mixed = mixed.with_text(artifact, &text);
-            }
-        }
+        let mixed = self.edits.mix(laps);
         self.source.store.put_artifacts(&mixed)?;
         self.source
             .store

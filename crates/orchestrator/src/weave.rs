@@ -3,9 +3,15 @@
 //! Every line that the file has ever had is kept in order, with the lap that added it and the laps that
 //! deleted it, as in the weave of SCCS (Rochkind 1975). Edits that append at one place never conflict.
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use std::collections::BTreeMap;
 
-#[derive(Clone)]
+use anyhow::Result;
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+use suite::{Artifacts, Store};
+
+use crate::journal::Loop;
+use crate::project::stored_artifacts;
+
 struct Line {
     text: String,
     added_by: Option<usize>,
@@ -19,11 +25,10 @@ impl Line {
     }
 }
 
-#[derive(Clone)]
 pub struct Weave(Vec<Line>);
 
 /// How an edit stands to the earlier edits of its file.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Overlap {
     /// It changes their lines, or adds between them.
     pub needs: Vec<usize>,
@@ -96,6 +101,13 @@ impl Weave {
         }
         let own = self.changes(lap);
         overlap.repeats = (1..lap).find(|other| !own.is_empty() && self.changes(*other) == own);
+        // A repeat is never tried, so later edits must not come to depend on it.
+        if overlap.repeats.is_some() {
+            self.0.retain(|line| line.added_by != Some(lap));
+            self.0
+                .iter_mut()
+                .for_each(|line| line.deleted_by.retain(|it| *it != lap));
+        }
         overlap
     }
 
@@ -109,5 +121,64 @@ impl Weave {
             .map(|it| (it.added_by == Some(lap), it.text.trim()))
             .filter(|it| !it.1.is_empty())
             .collect()
+    }
+}
+
+/// All the edits of a loop, in all its files.
+pub(crate) struct Edits {
+    start: Artifacts,
+    files: BTreeMap<String, Weave>,
+    pub overlaps: BTreeMap<usize, Overlap>,
+}
+
+impl Edits {
+    /// Those of the recorded laps for which `counts` holds.
+    pub fn of(store: &Store, past: &Loop, counts: impl Fn(usize) -> bool) -> Result<Self> {
+        let start = stored_artifacts(store, past.start()?)?;
+        let mut edits = Self {
+            start,
+            files: BTreeMap::new(),
+            overlaps: BTreeMap::new(),
+        };
+        for (row, parent) in past.laps.iter().zip(past.kept_by_lap()) {
+            if let Some(edit) = row.lap.edit.as_ref().filter(|_| counts(row.lap.number)) {
+                edits.add(
+                    row.lap.number,
+                    &parent,
+                    &row.blame.artifact,
+                    &stored_artifacts(store, edit.arm.parse()?)?,
+                );
+            }
+        }
+        Ok(edits)
+    }
+
+    pub fn add(
+        &mut self,
+        lap: usize,
+        parent: &[usize],
+        artifact: &str,
+        edited: &Artifacts,
+    ) -> &Overlap {
+        let text = |artifacts: &Artifacts| artifacts.text(artifact).unwrap_or_default();
+        let weave = self
+            .files
+            .entry(artifact.to_owned())
+            .or_insert_with(|| Weave::new(&text(&self.start)));
+        let overlap = weave.add(lap, parent, &text(edited));
+        self.overlaps.entry(lap).or_insert(overlap)
+    }
+
+    /// The start with the edits of these laps.
+    pub fn mix(&self, laps: &[usize]) -> Artifacts {
+        let texts = self
+            .files
+            .iter()
+            .map(|(artifact, weave)| (artifact, weave.text(laps)));
+        let changed =
+            texts.filter(|(artifact, text)| self.start.text(artifact).unwrap_or_default() != *text);
+        changed.fold(self.start.clone(), |mixed, (artifact, text)| {
+            mixed.with_text(artifact, &text)
+        })
     }
 }

@@ -173,11 +173,7 @@ impl Activities {
             .with_context(|| format!("the worker does not hold case `{}`", job.case))?;
         let (runner, store, cancel) = (runner.clone(), self.store.clone(), cancel.clone());
         let execute = move || -> Result<_> {
-            let name = format!(
-                "{} ({})",
-                siftloop::common::printable(&job.case),
-                job.id.short()
-            );
+            let name = format!("{} ({})", suite::text::printable(&job.case), job.id.short());
             eprintln!("{name}: started");
             let run = runner.execute(&job, &cancel)?;
             eprintln!("{name}: {}", run.status);

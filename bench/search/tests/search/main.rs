@@ -44,7 +44,7 @@ fn a_small_budget_gains_and_seldom_harms() {
         (Kind::Flaky, 0.025),
         (Kind::Steady, 0.06),
         (Kind::Breaking, 0.036),
-        (Kind::Skills, 0.06),
+        (Kind::Skills, 0.046),
         (Kind::Independent, 0.15),
     ] {
         let endings = endings(kind, 60, 150, 60);

@@ -177,7 +177,7 @@ impl<L: Lab> Searcher<'_, L> {
     }
 
     fn next_lap(&mut self) -> Result<ControlFlow<Stop, Lap>> {
-        if !self.survey(self.wanted_survey())? {
+        if !self.survey()? {
             return Ok(Break(Stop::Budget));
         }
         if let Some(stop) = self.broken_signal() {
@@ -270,7 +270,11 @@ impl<L: Lab> Searcher<'_, L> {
             .min(DEFAULT_RUNS as usize);
         let spent = self.scheduler.budget.spent().calls() as usize;
         let search = &self.plan.tuning.search;
-        let first = (search.survey.value() * budget as f64) as usize;
+        let mut first = (search.survey.value() * budget as f64) as usize;
+        // Under a cap on money or time, only runs tell how many the budget buys.
+        if self.plan.budget.micro_usd.is_some() || self.plan.budget.seconds.is_some() {
+            first = first.min(2 * self.history.pool.observations().len());
+        }
         Survey {
             cases: first.max(FIRST_CASES)
                 + spent.saturating_sub(first) / search.calls_per_new_case.max(1),
@@ -280,8 +284,9 @@ impl<L: Lab> Searcher<'_, L> {
     }
 
     /// Whether there is enough to go on with.
-    fn survey(&mut self, wanted: Survey) -> Result<bool> {
+    fn survey(&mut self) -> Result<bool> {
         loop {
+            let wanted = self.wanted_survey();
             let (pool, arm) = (&self.history.pool, self.history.incumbent()?);
             let slots = Vec::from_iter(
                 pool.survey(wanted)

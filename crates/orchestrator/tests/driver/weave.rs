@@ -53,8 +53,9 @@ fn every_text_that_was_proposed_can_be_had_back() {
                 start..end,
                 (0..=pick(3, 2)).map(|it| ["", "a", "x", "y"][pick(4 + it, 4)]),
             );
-            weave.add(lap, &parent, &lines.join("\n"));
-            texts.push(([parent, vec![lap]].concat(), lines.join("\n")));
+            if weave.add(lap, &parent, &lines.join("\n")).repeats.is_none() {
+                texts.push(([parent, vec![lap]].concat(), lines.join("\n")));
+            }
         }
         texts
             .iter()

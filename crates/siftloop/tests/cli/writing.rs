@@ -90,3 +90,38 @@ fn a_file_whose_bytes_cannot_be_kept_is_refused_before_any_run() {
     assert!(said(&quiz.ends(2, "loop")).contains("CLAUDE.md:3: this line is not UTF-8"));
     assert!(!quiz.has_run());
 }
+
+#[test]
+fn some_of_a_results_edits_can_be_applied_and_are_then_unproven() {
+    let quiz = Quiz::new(36);
+    quiz.rewrite_with("print(content + f'Handle {topic}.')");
+    let start = quiz.instructions();
+    assert_eq!(quiz.json("loop --propose")["kept"], 3);
+    quiz.ends(2, "apply --only 1,9");
+    assert_eq!(quiz.json("apply --only 1,3")["outcome"], "unproven");
+    assert_eq!(quiz.instructions().matches("Handle").count(), 2);
+    quiz.json("revert");
+    assert_eq!(quiz.instructions(), start);
+
+    quiz.write("answers", "n\ny\nn\n");
+    let answers = std::fs::File::open(quiz.root().join("answers")).unwrap();
+    let output = quiz
+        .command("apply --review")
+        .stdin(answers)
+        .output()
+        .unwrap();
+    assert_eq!(
+        crate::quiz::said(&output)
+            .matches("Apply this edit?")
+            .count(),
+        3
+    );
+    let added = quiz.instructions().replace(&start, "");
+    assert!(
+        quiz.rows("lap")[1]["diff"]
+            .as_str()
+            .unwrap()
+            .contains(&format!("+{added}")),
+        "{added}"
+    );
+}
