@@ -12,8 +12,9 @@ impl Pool {
     /// The score favours the edit.
     pub(crate) fn is_wanted(&self, edit: usize) -> bool {
         let own = &self.model.edits[edit];
-        own.mean() > 0.0
-            && own.expect(|value| f64::from(value > 0.0)) >= self.tuning.search.keep_chance.value()
+        own.mean() > self.least_gain
+            && own.expect(|value| f64::from(value > 0.0))
+                >= self.tuning.search.keep_chance[usize::from(!own.change.has_cause)].value()
     }
 
     /// The set without this edit and those built on it, or else with it and all that it needs.
@@ -52,6 +53,12 @@ impl Pool {
 
     pub(crate) fn select(&mut self) {
         self.model.value(&self.best);
+        let largest = self
+            .best
+            .iter()
+            .map(|edit| self.model.edits[*edit].mean())
+            .fold(0.0, f64::max);
+        self.least_gain = self.tuning.search.rider_bar.value().min(1.0) * largest * largest;
         self.review_guards();
         for _ in 0..CHANGES {
             let edits = 0..self.model.edits.len();

@@ -28,6 +28,8 @@ pub struct Pool {
     next_repeats: HashMap<(usize, usize), u32>,
     pub(crate) model: Model,
     pub(crate) best: Vec<usize>,
+    /// What an edit must be expected to gain in order to join it.
+    pub(crate) least_gain: f64,
     /// By edit: how many runs had it, and the guard that it breaks.
     pub(crate) runs_of: Vec<usize>,
     pub(crate) vetoes: Vec<Option<String>>,
@@ -58,6 +60,7 @@ impl Pool {
             next_repeats: HashMap::new(),
             model: Model::new(cases.len(), &tuning.priors),
             best: Vec::new(),
+            least_gain: 0.0,
             runs_of: Vec::new(),
             vetoes: Vec::new(),
             suspects: Vec::new(),

@@ -106,12 +106,12 @@ impl Default for Priors {
         };
         Self {
             helps: [
-                [0.42, 0.55, 0.01, 0.0, 0.001, 0.001, 0.005],
+                [0.42, 0.53, 0.01, 0.0, 0.001, 0.001, 0.005],
                 [0.18, 0.08, 0.9, 0.0, 0.001, 0.001, 0.005],
                 [0.3, 0.1, 0.85, 0.7, 0.02, 0.015, 0.005],
                 [0.06, 0.04, 0.6, 0.3, 0.01, 0.01, 0.1],
                 [0.03, 0.21, 0.0, 0.0, 0.005, 0.12, 0.4],
-                [0.01, 0.02, 0.0, 0.0, 0.15, 0.4, 0.4],
+                [0.01, 0.04, 0.0, 0.0, 0.15, 0.4, 0.4],
             ]
             .map(help),
             harms: [
@@ -149,8 +149,11 @@ pub struct Searching {
     pub most_open: usize,
     /// The chance that a run which looks for damage carries an open edit.
     pub carried: Micro,
-    /// A kept edit has a positive mean, and at least this chance of a gain.
-    pub keep_chance: Micro,
+    /// A kept edit has a positive mean, and at least this chance of a gain: with a cause, and without.
+    pub keep_chance: [Micro; 2],
+    /// It must also gain this much times the square of the best edit's gain, so that doubtful edits do not
+    /// ride along with a large one.
+    pub rider_bar: Micro,
     /// The runs that a kept edit is given for the guards' sake, and the same once a fault has been seen.
     pub runs_to_keep: usize,
     pub runs_to_trust: usize,
@@ -176,7 +179,8 @@ impl Default for Searching {
             least_regret: Micro::of(0.0003),
             most_open: 32,
             carried: Micro::of(0.7),
-            keep_chance: Micro::of(0.45),
+            keep_chance: [0.47, 0.62].map(Micro::of),
+            rider_bar: Micro::of(0.6),
             runs_to_keep: 4,
             runs_to_trust: 14,
             suspect_chance: Micro::of(0.2),

@@ -10,6 +10,7 @@ use crate::driver::{Plan, Spent};
 
 /// A search overrates its own gain by about this much.
 const TRUSTED_SHARE: f64 = 0.8;
+pub(crate) const LARGE_GAIN: f64 = 0.28;
 /// With fewer held-out cases a proof is not applied unasked.
 pub const CASES_TO_APPLY: usize = 10;
 
@@ -41,11 +42,17 @@ pub(crate) fn reserve(plan: &Plan, budget: usize, gain: f64, run_variance: f64) 
         (budget / 10).clamp((budget / 8).min(12), 100),
         largest_reserve(budget),
     );
+    // With a large gain in hand, its proof is worth more than further edits.
+    let most = if gain >= LARGE_GAIN {
+        most.max((budget * 11 / 20).min(72))
+    } else {
+        most
+    };
     let prospect = Prospect::new(TRUSTED_SHARE * gain, run_variance);
     if Prospect::new(gain, run_variance).chance(most / 2) < 0.4 {
         return least;
     }
-    let pairs = prospect.pairs(0.9).unwrap_or(most);
+    let pairs = prospect.pairs(0.95).unwrap_or(most);
     (2 * (pairs + guards)).clamp(least, most)
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use gate::{Micro, Observation, Slot, Survey};
 
 use crate::driver::budget::DEFAULT_RUNS;
-use crate::driver::forecast::reserve;
+use crate::driver::forecast::{LARGE_GAIN, reserve};
 use crate::driver::replay::History;
 use crate::driver::scheduler::Scheduler;
 use crate::driver::{
@@ -19,8 +19,8 @@ use crate::driver::{
 const PATIENCE: usize = 60;
 const EXACT_PATIENCE: usize = 25;
 const PATIENCE_WITHOUT_EDITS: usize = 12;
-/// With a gain of this size in hand, this many edits in a row that add nothing end the search.
-const LARGE_GAIN: f64 = 0.25;
+/// With a large gain in hand, this many edits in a row that add nothing end the search.
+
 const PATIENCE_WITH_GAIN: usize = 8;
 /// Every so many laps one tries to shorten, once kept edits have added this many bytes.
 const SHORTEN_EVERY: usize = 20;
