@@ -11,7 +11,7 @@ use suite::Suite;
 
 use crate::common::{Common, Exit};
 
-const DIFF_LINES: usize = 60;
+const DIFF_LINES: usize = 24;
 
 pub fn print(project: &Project, withheld: Option<String>, common: &Common) -> Result<Exit> {
     let mut summary = summarise(project, withheld)?;
