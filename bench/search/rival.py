@@ -81,8 +81,8 @@ class Adapter:
     def make_reflective_dataset(
         self, candidate: Candidate, runs: EvaluationBatch[int, int], components: list[str]
     ) -> Feedback:
-        scored = zip(runs.outputs, runs.scores, strict=True)
-        return dict.fromkeys(components, [{"case": case} for case, score in scored if score < 1])
+        scored = list(zip(runs.outputs, runs.scores, strict=True))
+        return {key: [{"case": case} for case, score in scored if score < 1] for key in components}
 
     def propose_new_texts(
         self, candidate: Candidate, feedback: Feedback, components: list[str]

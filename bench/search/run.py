@@ -26,7 +26,8 @@ class Bench:
         return [{"kind": kind, "seed": FIRST_SEED + seed} for seed in range(seeds or self.seeds)]
 
     def loops(self, kind: str, runs: int, cases: int = 60, seeds: int = 0) -> Endings:
-        worlds = self.worlds(kind, seeds)
+        # The largest budget takes longest, and its gains vary least.
+        worlds = self.worlds(kind, seeds or (self.seeds // 4 if runs == BUDGETS[-1] else 0))
         return [self.simulator.ask("loop", world=it, cases=cases, runs=runs) for it in worlds]
 
     def theirs(self, kind: str, name: str, budget: int) -> float:

@@ -11,10 +11,14 @@ const HARMFUL: f64 = -0.03;
 impl Pool {
     /// The score favours the edit.
     pub(crate) fn is_wanted(&self, edit: usize) -> bool {
-        let own = &self.model.edits[edit];
-        own.mean() > self.least_gain
-            && own.expect(|value| f64::from(value > 0.0))
-                >= self.tuning.search.keep_chance[usize::from(!own.change.has_cause)].value()
+        let (own, search) = (&self.model.edits[edit], &self.tuning.search);
+        // Partial credit tells more in a run, so luck flatters an edit less.
+        let [low, high] = [
+            search.least_keep_chance,
+            search.keep_chance[usize::from(!own.change.has_cause)],
+        ];
+        let bar = low.value() + (high.value() - low.value()) * self.model.dispersion;
+        own.mean() > self.least_gain && own.expect(|value| f64::from(value > 0.0)) >= bar
     }
 
     /// The set without this edit and those built on it, or else with it and all that it needs.
@@ -101,6 +105,22 @@ impl Pool {
             .iter()
             .copied()
             .filter(move |case| self.model.edits[edit].reaches[*case])
+    }
+
+    /// The run that evens out the runs with an edit and without it, on the case that has fewest.
+    pub(crate) fn plain_run(&self, edit: usize, is_free: impl Fn(usize) -> bool) -> Option<Choice> {
+        let cases = self
+            .reached(edit)
+            .filter(|case| is_free(*case) && self.train.contains(case));
+        let sides = cases
+            .flat_map(|case| [0, 1].map(|side| (self.sides(edit, case)[side], case, side == 1)));
+        let (_, case, is_in) = sides.min()?;
+        let edits = if self.best.contains(&edit) == is_in {
+            self.best.clone()
+        } else {
+            self.toggled(&self.best, edit)
+        };
+        Some(Choice { case, edits })
     }
 
     /// Its runs that the guards still lack. Rare faults take more runs to see.

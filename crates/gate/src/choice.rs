@@ -18,6 +18,7 @@ const SCREENED: usize = 40;
 const HALVES: u64 = 3;
 /// The last runs have no other use, so they reopen edits with this share of the usual regret.
 const CLOSING_SHARE: f64 = 0.1;
+const UNSETTLED: f64 = 0.002;
 
 /// A run to make.
 #[derive(Debug, Clone, PartialEq)]
@@ -98,10 +99,15 @@ impl Pool {
                 }
             }
         }
-        best.1.map(|(case, set)| Choice {
+        let telling = best.1.map(|(case, set)| Choice {
             case,
             edits: set.clone(),
-        })
+        });
+        // No single run may promise much where many together would, as when every case is a matter of luck.
+        let is_unsettled = |it: &&Open| {
+            is_closing && dot(&self.model.edits[it.edit].types, &it.regrets) > UNSETTLED
+        };
+        telling.or_else(|| self.plain_run(open.first().filter(is_unsettled)?.edit, is_free))
     }
 
     fn open_edits(&self, in_flight: &[Slot], is_closing: bool) -> Vec<Open> {

@@ -3,6 +3,9 @@
 use crate::Pool;
 use crate::pool::mean;
 
+/// A lead of this size is too large to be luck, or the choice of cases.
+const PLAIN_LEAD: f64 = 0.25;
+
 impl Pool {
     /// The mean train scores of the start and of the best set, on the cases that the start was run on.
     pub fn before_and_after(&self) -> [f64; 2] {
@@ -44,13 +47,44 @@ impl Pool {
             return [self.exact_gain, self.exact_gain / 2.0];
         }
         let kept = || self.best.iter().map(|edit| &self.model.edits[*edit]);
-        let gain: f64 = kept().map(|edit| edit.mean()).sum();
+        let modelled: f64 = kept().map(|edit| edit.mean()).sum();
+        // No type of edit mends everything, so the model underrates one that does.
+        let largest = self.best.iter().max_by(|a, b| {
+            self.model.edits[**a]
+                .mean()
+                .total_cmp(&self.model.edits[**b].mean())
+        });
+        let seen = largest
+            .map(|edit| self.lead(*edit))
+            .filter(|lead| *lead >= PLAIN_LEAD);
+        let gain = seen.map_or(modelled, |lead| modelled.max(0.85 * lead));
         // Beside the doubt about each edit's type, the train cases are only a sample.
         let sampling = gain.abs() / self.known().count().max(1) as f64 / 2.0;
         [
             gain,
             (kept().map(|edit| edit.variance()).sum::<f64>() + sampling).sqrt(),
         ]
+    }
+
+    /// By how much the runs with an edit beat those without it, over all the cases that have been run.
+    fn lead(&self, edit: usize) -> f64 {
+        let change = &self.model.edits[edit].change;
+        let of_case = |case: usize| {
+            let side = |is_with: bool| {
+                let runs = self
+                    .runs(case)
+                    .filter(move |it| self.arms[it.0].contains(&edit) == is_with);
+                runs.map(|it| it.1.score.value())
+            };
+            let is_fair = !change.shown.contains(&case) && !change.quoted.contains(&case);
+            let is_compared = side(true).next().is_some() && side(false).next().is_some();
+            if is_fair && is_compared {
+                mean(side(true)) - mean(side(false))
+            } else {
+                0.0
+            }
+        };
+        mean(self.known().map(of_case))
     }
 
     /// The variance of the difference between two runs of a case, halved.

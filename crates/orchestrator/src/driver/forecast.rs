@@ -39,7 +39,7 @@ pub(crate) fn reserve(plan: &Plan, budget: usize, gain: f64, run_variance: f64) 
         };
     }
     let (least, most) = (
-        (budget / 10).clamp((budget / 8).min(12), 100),
+        (budget / 10).clamp((budget / 6).min(12), 100),
         largest_reserve(budget),
     );
     // With a large gain in hand, its proof is worth more than further edits.

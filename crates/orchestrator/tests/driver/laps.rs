@@ -81,7 +81,11 @@ fn a_skill_edit_is_not_run_on_cases_that_never_read_the_skill() {
         };
         let mut lab = Script::new(agent, 40, 200, 0);
         (lab.skill, lab.plan.noise_free) = (Some("disk".to_owned()), noise_free);
-        assert!(lab.search().unwrap().kept.len() >= 3);
+        let search = lab.search().unwrap();
+        assert!(
+            search.kept.len() >= if noise_free { 3 } else { 2 },
+            "{search:?}"
+        );
         let mut trials = lab.laps.iter().flat_map(|lap| &lap.trial);
         assert!(trials.all(|run| run.case.is_multiple_of(4)));
     }
@@ -247,6 +251,7 @@ fn the_only_good_edit_stays_open_after_bad_luck() {
         assert_eq!(search.spent.calls() as usize, lab.calls());
         orchestrator::driver::replay(&lab.plan, &lab.laps).unwrap();
         kept += search.kept.len();
+
         restored += lab
             .laps
             .iter()

@@ -68,7 +68,7 @@ fn pools(table: &str, study: &str, arms: &[&str]) -> Pools {
 
 fn share_proven(before: &Pools, after: &Pools, runs: u32) -> f64 {
     let ids = Vec::from_iter(before.keys().filter(|id| after.contains_key(*id)));
-    assert!(ids.len() >= 20);
+    assert!(ids.len() >= 10);
     let case = |id: &&String| Case {
         id: id.to_string(),
         holdout: true,

@@ -30,7 +30,7 @@ def equals(value: Any, held: str | None, is_keyword: bool = False) -> bool:
     if held is None:
         return False
     if isinstance(value, types.SigmaString):
-        flags = re.S if isinstance(value, types.SigmaCasedString) else re.S | re.I
+        flags = re.DOTALL if isinstance(value, types.SigmaCasedString) else re.DOTALL | re.IGNORECASE
         return (re.search if is_keyword else re.fullmatch)(pattern(value), held, flags) is not None
     if isinstance(value, types.SigmaRegularExpression):
         chosen = sum(value.sigma_to_python_flags[flag] for flag in value.flags)
