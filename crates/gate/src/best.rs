@@ -12,12 +12,7 @@ impl Pool {
     /// The score favours the edit.
     pub(crate) fn is_wanted(&self, edit: usize) -> bool {
         let (own, search) = (&self.model.edits[edit], &self.tuning.search);
-        // Partial credit tells more in a run, so luck flatters an edit less.
-        let [low, high] = [
-            search.least_keep_chance,
-            search.keep_chance[usize::from(!own.change.has_cause)],
-        ];
-        let bar = low.value() + (high.value() - low.value()) * self.model.dispersion;
+        let bar = search.keep_chance[usize::from(!own.change.has_cause)].value();
         own.mean() > self.least_gain && own.expect(|value| f64::from(value > 0.0)) >= bar
     }
 

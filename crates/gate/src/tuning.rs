@@ -151,8 +151,6 @@ pub struct Searching {
     pub carried: Micro,
     /// A kept edit has a positive mean, and at least this chance of a gain: with a cause, and without.
     pub keep_chance: [Micro; 2],
-    /// That chance falls towards this one as partial credit makes the scores less noisy.
-    pub least_keep_chance: Micro,
     /// It must also gain this much times the square of the best edit's gain, so that doubtful edits do not
     /// ride along with a large one.
     pub rider_bar: Micro,
@@ -182,7 +180,7 @@ impl Default for Searching {
             most_open: 32,
             carried: Micro::of(0.7),
             keep_chance: [0.47, 0.62].map(Micro::of),
-            least_keep_chance: Micro::of(0.2),
+
             rider_bar: Micro::of(0.6),
             runs_to_keep: 4,
             runs_to_trust: 14,

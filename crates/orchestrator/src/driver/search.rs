@@ -20,7 +20,6 @@ const PATIENCE: usize = 60;
 const EXACT_PATIENCE: usize = 25;
 const PATIENCE_WITHOUT_EDITS: usize = 12;
 /// With a large gain in hand, this many edits in a row that add nothing end the search.
-
 const PATIENCE_WITH_GAIN: usize = 8;
 /// Every so many laps one tries to shorten, once kept edits have added this many bytes.
 const SHORTEN_EVERY: usize = 20;
