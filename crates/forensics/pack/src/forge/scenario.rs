@@ -169,7 +169,7 @@ impl Scenario {
             &self.file,
             line.unwrap_or(0) + 1,
             cause,
-            "correct the scenario; docs/dataset.md has the format",
+            "correct the scenario; docs/forensics/dataset.md has the format",
         )
     }
 }
@@ -201,7 +201,7 @@ fn read_folder(folder: &Path) -> Result<Vec<Scenario>> {
     }
     ensure!(
         !scenarios.is_empty(),
-        "{} holds no scenario; each is a file NAME.yaml, as docs/dataset.md describes",
+        "{} holds no scenario; each is a file NAME.yaml, as docs/forensics/dataset.md describes",
         folder.display()
     );
     Ok(scenarios)
