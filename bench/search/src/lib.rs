@@ -2,14 +2,16 @@
 
 pub mod command;
 mod lab;
+mod padded;
 mod world;
 
 use anyhow::Result;
 use gate::{Change, Measure, Micro, Observation, Outcome, Pool, Regression, Slot, Tuning};
-use orchestrator::driver::{Claim, Plan, outlook};
+use orchestrator::driver::{Claim, Plan, outlook, planned_pairs};
 use serde::Serialize;
 
 pub use lab::Simulated;
+pub use padded::{Padded, Saved};
 pub use world::{Edit, Kind, Run, World};
 
 /// One whole loop, and the truth about it.
@@ -54,6 +56,7 @@ pub fn close_loop(world: World, cases: usize, runs: u32, tuning: Tuning) -> Resu
             attempt: 1,
             spent: search.spent,
             earlier: None,
+            planned: planned_pairs(&plan, search.spent),
         };
         let certificate = orchestrator::driver::certify(&mut lab, &plan, &claim)?;
         let estimate = certificate.finding.estimate;
@@ -61,7 +64,7 @@ pub fn close_loop(world: World, cases: usize, runs: u32, tuning: Tuning) -> Resu
         result.interval = estimate.map(|it| it.interval.map(gate::Micro::value));
         result.group_interval = estimate.map(|it| it.group_interval.map(gate::Micro::value));
         result.calls = certificate.spent.calls();
-        result.outlook = Some(outlook(Some(&search), Some(&certificate)));
+        result.outlook = Some(outlook(&plan, Some(&search), Some(&certificate)));
     }
     Ok(result)
 }

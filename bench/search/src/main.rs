@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use simulator::{Edit, World, command};
+use simulator::{Edit, Padded, World, command};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +42,20 @@ enum Question {
         #[serde(default)]
         tuning: Box<gate::Tuning>,
     },
+    /// Our whole loop for cost.
+    Save {
+        world: Padded,
+        runs: u32,
+        tuning: Option<Box<gate::Tuning>>,
+    },
+    /// The certificate of a cheaper candidate that loses score.
+    Loss {
+        world: Padded,
+        runs: u32,
+        loss: f64,
+    },
+    /// The default tuning, for score and for cost.
+    Tuning {},
     /// The scores of one run on each case, for another optimiser.
     Run {
         world: World,
@@ -110,6 +124,16 @@ fn answer(question: Question) -> Result<Value> {
                 .map(|case| world.run(&edits, *case, luck).score);
             scores.collect()
         }
+        Question::Save {
+            world,
+            runs,
+            tuning,
+        } => {
+            let tuning = tuning.map_or_else(|| gate::Tuning::default().for_cost(), |it| *it);
+            json!(world.close_loop(runs, tuning)?)
+        }
+        Question::Loss { world, runs, loss } => json!(world.certify_loss(runs, loss)?),
+        Question::Tuning {} => json!([gate::Tuning::default(), gate::Tuning::default().for_cost()]),
         Question::Gain { world, edits } => json!(world.true_gain(&edits)),
         Question::Loads { world, cases } => (0..cases).map(|case| world.loads(case)).collect(),
         Question::Propose {

@@ -53,6 +53,26 @@ pub struct Blame {
 }
 
 impl Blame {
+    /// For an edit that mends no failure.
+    pub(crate) fn for_cost(
+        goal: Goal,
+        artifact: &str,
+        section: String,
+        reason: String,
+        others: Vec<Digest>,
+    ) -> Self {
+        Self {
+            goal,
+            artifact: artifact.to_owned(),
+            section,
+            cluster: None,
+            reasons: vec![reason],
+            clusters: Vec::new(),
+            failing: Vec::new(),
+            others,
+        }
+    }
+
     /// How many failures to show a rewriter, so that most are left to try its edit on.
     pub fn to_show(&self) -> usize {
         self.failing.len().div_ceil(3)
@@ -218,24 +238,17 @@ pub fn trim(
         }
     }
     let (artifact, section) = largest?;
+    let reason = format!(
+        "at {} bytes, this is the largest section that no lap has tried to shorten",
+        section.range.len()
+    );
+    let readers = observations
+        .iter()
+        .filter(|run| reaches(artifacts, artifact, run));
+    let others = one_a_case(readers.collect(), |run| -run.score);
     Some(Blame {
-        goal: Goal::Shorten,
-        artifact: artifact.to_owned(),
-        reasons: vec![format!(
-            "at {} bytes, this is the largest section that no lap has tried to shorten",
-            section.range.len()
-        )],
-        section: section.heading,
-        cluster: None,
         clusters: clusters(observations),
-        failing: Vec::new(),
-        others: one_a_case(
-            observations
-                .iter()
-                .filter(|run| reaches(artifacts, artifact, run))
-                .collect(),
-            |run| -run.score,
-        ),
+        ..Blame::for_cost(Goal::Shorten, artifact, section.heading, reason, others)
     })
 }
 
@@ -258,7 +271,7 @@ fn failed_at<'a>(
         .take_while(|attempt| !attempt.kept)
 }
 
-fn reaches(artifacts: &Artifacts, file: &str, run: &Observation) -> bool {
+pub(crate) fn reaches(artifacts: &Artifacts, file: &str, run: &Observation) -> bool {
     let is_main = |it: &suite::Component| it.file == file && it.role.is_listed();
     match (artifacts.loading(file), &run.loaded) {
         _ if run.frozen.contains(file) => false,
@@ -321,7 +334,10 @@ fn nearest_section(
     }
 }
 
-fn one_a_case(mut runs: Vec<&Observation>, order: impl Fn(&Observation) -> f64) -> Vec<Digest> {
+pub(crate) fn one_a_case(
+    mut runs: Vec<&Observation>,
+    order: impl Fn(&Observation) -> f64,
+) -> Vec<Digest> {
     runs.sort_by(|a, b| {
         order(a)
             .total_cmp(&order(b))

@@ -24,6 +24,8 @@ pub struct Observation {
     pub tools_of: Vec<String>,
     /// The programs and tools that it called.
     pub programs: Vec<String>,
+    /// How many tool calls it made.
+    pub calls: usize,
     /// The references that it named in a tool call, and the files that govern a place where it worked.
     pub read: Vec<String>,
     /// The files that may not be blamed, because the agent never loads them or `edit` leaves them out.
@@ -71,6 +73,7 @@ impl Observation {
             run: score.run,
             account: String::new(),
             cause: None,
+            calls: calls.len(),
             case: case.id.clone(),
             prompt: case.prompt.clone(),
             score: score.score,

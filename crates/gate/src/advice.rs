@@ -32,11 +32,12 @@ pub struct Outlook {
 
 impl Outlook {
     /// Takes the search's gain and its standard deviation as a normal prior, and updates it on the
-    /// held-out pairs.
+    /// held-out pairs. The candidate is better if its gain is above `bar`.
     pub fn of(
         searched: Option<[f64; 2]>,
         held_out: Option<(&Estimate, usize)>,
         outcome: Outcome,
+        bar: f64,
     ) -> Self {
         let (mut mean, mut variance) = match searched {
             Some([gain, sd]) => (TRUSTED * gain, (WIDENED * sd).powi(2) + 1e-4),
@@ -53,7 +54,7 @@ impl Outlook {
             mean += trust * (estimate.gain.value() - mean);
             variance *= 1.0 - trust;
         }
-        let chance_better = Normal::standard().cdf(mean / variance.sqrt());
+        let chance_better = Normal::standard().cdf((mean - bar) / variance.sqrt());
         let advice = match outcome {
             Outcome::Proven => Advice::Adopt,
             Outcome::Regressed | Outcome::Unchanged => Advice::Discard,

@@ -50,6 +50,14 @@ impl Pool {
         closed
     }
 
+    /// The set with this edit, or without it.
+    pub(crate) fn placed(&self, set: Vec<usize>, edit: usize, is_in: bool) -> Vec<usize> {
+        match set.contains(&edit) == is_in {
+            true => set,
+            false => self.toggled(&set, edit),
+        }
+    }
+
     pub(crate) fn select(&mut self) {
         self.model.value(&self.best);
         let largest = self
@@ -110,11 +118,7 @@ impl Pool {
         let sides = cases
             .flat_map(|case| [0, 1].map(|side| (self.sides(edit, case)[side], case, side == 1)));
         let (_, case, is_in) = sides.min()?;
-        let edits = if self.best.contains(&edit) == is_in {
-            self.best.clone()
-        } else {
-            self.toggled(&self.best, edit)
-        };
+        let edits = self.placed(self.best.clone(), edit, is_in);
         Some(Choice { case, edits })
     }
 
@@ -149,19 +153,15 @@ impl Pool {
             self.is_wanted(*edit) && self.vetoes[*edit].is_none() && self.runs_of[*edit] > 0
         };
         let wanted = Vec::from_iter((0..self.model.edits.len()).filter(is_wanted));
-        let place = |set: Vec<usize>, edit: usize, is_in: bool| match set.contains(&edit) == is_in {
-            true => set,
-            false => self.toggled(&set, edit),
-        };
         let all = wanted
             .iter()
-            .fold(self.best.clone(), |set, edit| place(set, *edit, true));
+            .fold(self.best.clone(), |set, edit| self.placed(set, *edit, true));
         let mut checks = Vec::new();
         for &edit in &wanted {
             let mut ask = |case, is_in| {
                 checks.push(Choice {
                     case,
-                    edits: place(all.clone(), edit, is_in),
+                    edits: self.placed(all.clone(), edit, is_in),
                 })
             };
             for case in self.guard_cases(edit) {

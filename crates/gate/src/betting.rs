@@ -5,12 +5,18 @@
 //! ever reaches 1/alpha with probability at most alpha. The opening pairs are different cases, not
 //! independent draws; Maclaurin's inequality gives the same bound at their end, but not before it.
 
-use statrs::distribution::{ContinuousCDF, Normal};
+use statrs::distribution::{Continuous, ContinuousCDF, Normal};
 
 use crate::pool::mean;
 
 /// The wealth is split evenly between bettors who stake these shares.
 const STAKES: [f64; 5] = [0.2, 0.4, 0.55, 0.75, 0.95];
+
+/// The share of the wealth that goes to the bettor who aims at a planned number of pairs, its largest
+/// stake, and the factor by which it aims past the mark so as to cross it early.
+const AIMED: f64 = 0.8;
+const MOST_STAKED: f64 = 0.9;
+const OVERSHOOT: f64 = 1.4;
 
 /// Differences between -1 and 1, in launch order.
 #[derive(Debug, Clone)]
@@ -37,12 +43,12 @@ impl Bets {
         mean(self.differences.iter().map(|it| (it - centre).powi(2)))
     }
 
-    /// The prospect of proof from here on, if the true mean is `gain`.
-    pub fn prospect(&self, gain: f64, alpha: f64) -> Prospect {
+    /// The prospect of showing from here on that the mean is above `null`, if it truly is `mean`.
+    pub fn prospect(&self, null: f64, mean: f64, alpha: f64) -> Prospect {
         Prospect {
-            gain,
+            gain: mean - null,
             variance: self.variance(),
-            growth: 1.0 / (alpha * self.wealth()),
+            growth: 1.0 / (alpha * self.wealths(null).last().unwrap_or(1.0)),
         }
     }
 
@@ -61,10 +67,6 @@ impl Bets {
     pub fn exceeds(&self, mean: f64, alpha: f64) -> bool {
         let mut looks = self.wealths(mean).skip(self.opening.saturating_sub(1));
         looks.any(|wealth| wealth * alpha >= 1.0)
-    }
-
-    pub fn wealth(&self) -> f64 {
-        self.wealths(0.0).last().unwrap_or(1.0)
     }
 
     /// The highest mean that the true one has been shown to exceed.
@@ -86,6 +88,33 @@ impl Bets {
     pub fn peak(&self) -> f64 {
         let looks = self.wealths(0.0).skip(self.opening.saturating_sub(1));
         looks.fold(1.0, f64::max)
+    }
+
+    /// The same for a test against `mean`, in which most of the wealth is staked so as to reach 1/alpha
+    /// by `planned` pairs. That has nearly the power of a test of fixed size (Koning and van Meer 2025).
+    ///
+    /// With n pairs to go, mean square v, and z the normal quantile of the wealth's share of its aim, the
+    /// stake is `φ(z) / (Φ(z) sqrt(n v))`. It depends on earlier pairs alone, and stays fixed in the opening.
+    pub fn aimed_peak(&self, mean: f64, alpha: f64, planned: usize) -> f64 {
+        let normal = Normal::standard();
+        let (mut wealth, mut squares, mut stake, mut peak) = (AIMED, 0.6, 0.0, 1.0_f64);
+        for (done, (difference, rest)) in
+            self.differences.iter().zip(self.wealths(mean)).enumerate()
+        {
+            if done == 0 || done >= self.opening {
+                let z = normal.inverse_cdf((wealth * alpha / OVERSHOOT).clamp(1e-9, 0.99));
+                let left = planned.checked_sub(done + 1).unwrap_or(done / 2) + 1;
+                let spread = (left as f64 * squares / (done + 4) as f64).sqrt();
+                stake = (normal.pdf(z) / normal.cdf(z) / spread).min(MOST_STAKED);
+            }
+            let excess = (difference - mean) / (1.0 + mean);
+            wealth *= 1.0 + stake * excess;
+            squares += excess * excess;
+            if done + 1 >= self.opening {
+                peak = peak.max(wealth + (1.0 - AIMED) * rest);
+            }
+        }
+        peak
     }
 }
 

@@ -1,37 +1,54 @@
-//! The one claim that a loop makes: the candidate scores higher on the held-out cases.
+//! The one claim that a loop makes: the candidate scores higher on the held-out cases, or else saves cost.
 
 use crate::betting::Bets;
 use crate::guard::Guard;
 use crate::paired::case_gain;
 use crate::{ALPHA, Micro, Outcome, Paired, SignFlips, TestResult};
 
+/// What the pairs say of a claim, apart from the guards.
+pub(crate) struct Findings {
+    /// How the candidate is shown to be worse.
+    pub harm: Option<String>,
+    /// Why the claim is not shown.
+    pub doubt: Option<String>,
+    /// It fails once missing runs count against the candidate.
+    pub needs_lost_runs: bool,
+    /// The claim in words, and its test.
+    pub shown: String,
+    pub test: String,
+}
+
 impl Paired<'_> {
+    fn findings(&self, alpha: f64) -> Findings {
+        if let Some(margin) = self.margin {
+            return self.saving_findings(margin, alpha);
+        }
+        let (above, below) = self.p_values();
+        let test = |p| p_words(p, self.noise_free, alpha);
+        Findings {
+            harm: (below <= alpha).then(|| format!("the score fell ({})", test(below))),
+            doubt: (above > alpha)
+                .then(|| format!("the difference could be chance ({})", test(above))),
+            needs_lost_runs: !self.holds_despite_misses(alpha),
+            shown: "the score rose".to_owned(),
+            test: test(above),
+        }
+    }
+
     /// The finding for the k-th different candidate on these cases.
     pub fn certificate(&self, attempt: u32) -> TestResult {
         let alpha = alpha(attempt);
-        let (above, below) = self.p_values();
         let worse_guards = self.worse_guards();
         let doubts = self.doubts().join(", ");
-        let test = |p: f64| {
-            let p = if p < 0.001 {
-                "p < 0.001".to_owned()
-            } else {
-                format!("p = {p:.3}")
-            };
-            let name = if self.noise_free {
-                "over case groups"
-            } else {
-                "over pairs"
-            };
-            format!("{p} {name}, against a bar of {alpha:.3}")
-        };
+        let Findings {
+            harm,
+            doubt,
+            needs_lost_runs,
+            shown,
+            test,
+        } = self.findings(alpha);
         let (outcome, reason) = if !worse_guards.is_empty() {
             (Outcome::Regressed, worse_guards.join(", "))
-        } else if below <= alpha {
-            (
-                Outcome::Regressed,
-                format!("the score fell ({})", test(below)),
-            )
         } else if self.pairs() == 0 {
             (Outcome::Unproven, "no held-out pair was run".to_owned())
         } else if !self.is_open() {
@@ -39,37 +56,38 @@ impl Paired<'_> {
                 Outcome::Unproven,
                 "the budget ended before the test could look".to_owned(),
             )
-        } else if above > alpha {
-            (
-                Outcome::Unproven,
-                format!("the difference could be chance ({})", test(above)),
-            )
-        } else if !self.holds_despite_misses(alpha) {
-            let [start, candidate] = self.missing;
+        } else if let Some(harm) = harm {
+            (Outcome::Regressed, harm)
+        } else if let Some(doubt) = doubt {
+            (Outcome::Unproven, doubt)
+        } else if needs_lost_runs {
+            let [start, candidate] = self.sample.missing();
             (
                 Outcome::Unproven,
                 format!(
-                    "the score rose, but missing runs could explain it: {candidate} of the candidate's went missing, and {start} of the start's"
+                    "{shown}, but missing runs could explain it: {candidate} of the candidate's went missing, and {start} of the start's"
                 ),
             )
         } else if doubts.is_empty() {
             (
                 Outcome::Proven,
-                format!("the score rose ({}){}", test(above), self.caveat()),
+                format!("{shown} ({test}){}", self.caveat()),
             )
         } else {
             (
                 Outcome::Unproven,
-                format!("the score rose, but it seems that {doubts}"),
+                format!("{shown}, but it seems that {doubts}"),
             )
         };
+        let null = -self.margin.unwrap_or(0.0);
         let more_pairs = (outcome == Outcome::Unproven
             && !self.noise_free
+            && (self.margin.is_none() || self.cost_ratio().is_some_and(|it| it < 1.0))
             && self
                 .pessimistic
                 .as_ref()
-                .is_none_or(|it| it.bets.mean() > 0.0))
-        .then(|| self.bets.prospect(self.gain(), alpha).pairs(0.8))
+                .is_none_or(|it| it.bets.mean() > null))
+        .then(|| self.bets.prospect(null, self.gain(), alpha).pairs(0.8))
         .flatten();
         TestResult {
             outcome,
@@ -86,19 +104,36 @@ impl Paired<'_> {
     /// Whether a noisy agent's certificate has its answer.
     pub fn is_settled(&self, attempt: u32) -> bool {
         let alpha = alpha(attempt);
-        // It goes a little past the test's own mark, so that a two-sided interval clears zero too.
-        let is_clear = self.bets.exceeds(0.0, alpha.min(ALPHA / 2.0));
+        let (is_clear, is_harmful) = if self.margin.is_some() {
+            let found = self.findings(alpha);
+            (
+                found.doubt.is_none() && !found.needs_lost_runs,
+                found.harm.is_some(),
+            )
+        } else {
+            // It goes a little past the test's own mark, so that a two-sided interval clears zero too.
+            let mark = alpha.min(ALPHA / 2.0);
+            (
+                self.bets.exceeds(0.0, mark) && self.holds_despite_misses(alpha),
+                self.bets.mirrored().exceeds(0.0, mark),
+            )
+        };
         self.is_open()
-            && (self.bets.mirrored().exceeds(0.0, alpha.min(ALPHA / 2.0))
+            && (is_harmful
                 || !self.worse_guards().is_empty()
                 || (is_clear
-                    && self.holds_despite_misses(alpha)
                     && self.doubts().is_empty()
                     && (self.pairs() >= self.tuning.suspect_pairs || !self.has_suspect_guard())))
     }
 
     /// Whether even an optimistic reading of the pairs so far leaves these many more little chance.
     pub fn is_futile(&self, attempt: u32, more_pairs: usize) -> bool {
+        if !self.is_open() || self.pairs() < 30 || self.has_suspect_guard() {
+            return false;
+        }
+        if let Some(margin) = self.margin {
+            return self.cannot_hold(margin, attempt, more_pairs);
+        }
         let alpha = alpha(attempt);
         // Whichever reading of the missing runs is further from a proof.
         let all = [&self.bets]
@@ -108,18 +143,15 @@ impl Paired<'_> {
             let error = (bets.variance() / bets.differences.len().max(1) as f64).sqrt();
             !bets.exceeds(0.0, alpha)
                 && bets
-                    .prospect(bets.mean() + 1.5 * error, alpha)
+                    .prospect(0.0, bets.mean() + 1.5 * error, alpha)
                     .chance(more_pairs)
                     < 0.02
         };
-        self.is_open()
-            && self.pairs() >= 30
-            && !self.has_suspect_guard()
-            && all.into_iter().any(is_hopeless)
+        all.into_iter().any(is_hopeless)
             && self
                 .bets
                 .mirrored()
-                .prospect(-self.gain(), alpha)
+                .prospect(0.0, -self.gain(), alpha)
                 .chance(more_pairs)
                 < 0.5
     }
@@ -196,6 +228,17 @@ impl Paired<'_> {
     }
 }
 
-fn alpha(attempt: u32) -> f64 {
+/// Such as "p = 0.012 over pairs, against a bar of 0.050".
+pub(crate) fn p_words(p: f64, noise_free: bool, alpha: f64) -> String {
+    let p = if p < 0.001 {
+        "p < 0.001".to_owned()
+    } else {
+        format!("p = {p:.3}")
+    };
+    let unit = if noise_free { "case groups" } else { "pairs" };
+    format!("{p} over {unit}, against a bar of {alpha:.3}")
+}
+
+pub(crate) fn alpha(attempt: u32) -> f64 {
     ALPHA / f64::from(attempt.max(1))
 }

@@ -6,6 +6,7 @@
 
 use std::array::from_fn;
 
+use crate::decision::LEAST_CASES;
 use crate::hypotheses::{ByEffect, EFFECTS, MAX_RUNS, dot};
 use crate::model::{ByType, Relation};
 use crate::random::draw;
@@ -18,6 +19,9 @@ const SCREENED: usize = 40;
 const HALVES: u64 = 3;
 /// The last runs have no other use, so they reopen edits with this share of the usual regret.
 const CLOSING_SHARE: f64 = 0.1;
+/// The chance that some open edit has moved a case, from which the edits are bisected on it.
+const SUSPICIOUS: f64 = 0.2;
+const PROBABLY_HARMLESS: f64 = 0.65;
 const UNSETTLED: f64 = 0.002;
 
 /// A run to make.
@@ -62,10 +66,18 @@ impl Pool {
             return Some(check);
         }
         let open = self.open_edits(in_flight, is_closing);
-        let seed = draw(
-            self.seed,
-            (self.observations.len() + in_flight.len()) as u64,
-        );
+        let made = self.observations.len() + in_flight.len();
+        let new_case = || {
+            self.new_case(&open, is_free)
+                .filter(|_| self.economy.is_some())
+        };
+        let taken_up = (self.known().count() + in_flight.len()).saturating_sub(LEAST_CASES);
+        if made >= self.tuning.search.calls_per_new_case * taken_up
+            && let Some(choice) = new_case()
+        {
+            return Some(choice);
+        }
+        let seed = draw(self.seed, made as u64);
         let is_aimed_at = |case: usize| {
             let mut relations = open
                 .iter()
@@ -92,22 +104,42 @@ impl Pool {
         let mut best = (price.max(search.least_worth.value()), None);
         for case in cases {
             let stakes = Vec::from_iter(open.iter().filter_map(|it| self.stake(it, case)));
-            for set in sets.iter().filter(|_| !stakes.is_empty()) {
+            if stakes.is_empty() {
+                continue;
+            }
+            for set in sets.iter().chain(&self.bisections(case, &open)) {
                 let worth = self.worth(case, set, &stakes);
                 if worth > best.0 {
-                    best = (worth, Some((case, set)));
+                    best = (
+                        worth,
+                        Some(Choice {
+                            case,
+                            edits: set.clone(),
+                        }),
+                    );
                 }
             }
         }
-        let telling = best.1.map(|(case, set)| Choice {
-            case,
-            edits: set.clone(),
-        });
         // No single run may promise much where many together would, as when every case is a matter of luck.
         let is_unsettled = |it: &&Open| {
             is_closing && dot(&self.model.edits[it.edit].types, &it.regrets) > UNSETTLED
         };
-        telling.or_else(|| self.plain_run(open.first().filter(is_unsettled)?.edit, is_free))
+        best.1
+            .or_else(new_case)
+            .or_else(|| self.plain_run(open.first().filter(is_unsettled)?.edit, is_free))
+    }
+
+    /// A case that has not been run, with all the open edits that are probably harmless. If it passes,
+    /// one run has told what a run of the start would, and has cleared those edits too.
+    fn new_case(&self, open: &[Open], is_free: impl Fn(usize) -> bool) -> Option<Choice> {
+        let mut cases = self.train.iter().copied();
+        let case = cases
+            .find(|case| !open.is_empty() && self.by_case[*case].is_empty() && is_free(*case))?;
+        let edits = open.iter().fold(self.best.clone(), |set, it| {
+            let chance = self.model.edits[it.edit].expect(|value| f64::from(value > 0.0));
+            self.placed(set, it.edit, chance > PROBABLY_HARMLESS)
+        });
+        Some(Choice { case, edits })
     }
 
     fn open_edits(&self, in_flight: &[Slot], is_closing: bool) -> Vec<Open> {
@@ -148,11 +180,7 @@ impl Pool {
         let with_share = |which: u64, share: f64| {
             open.iter().rev().fold(self.best.clone(), |set, it| {
                 let coin = draw(draw(seed, which), it.edit as u64) as f64 / u64::MAX as f64;
-                if set.contains(&it.edit) == (coin < share) {
-                    set
-                } else {
-                    self.toggled(&set, it.edit)
-                }
+                self.placed(set, it.edit, coin < share)
             })
         };
         let mut sets = vec![
@@ -168,6 +196,33 @@ impl Pool {
         sets.sort();
         sets.dedup();
         sets
+    }
+
+    /// Where one of several edits has probably moved a case, the sets that hold half of the suspicion.
+    fn bisections(&self, case: usize, open: &[Open]) -> Vec<Vec<usize>> {
+        let model = &self.model.cases[case];
+        let tried = open.iter().filter(|it| model.place(it.edit).is_some());
+        let mut suspects = Vec::from_iter(
+            tried.map(|it| (self.model.acts(it.edit, case).iter().sum::<f64>(), it.edit)),
+        );
+        let total: f64 = suspects.iter().map(|it| it.0).sum();
+        if total < SUSPICIOUS || suspects.len() < 3 {
+            return Vec::new();
+        }
+        suspects.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let (mut left, mut likeliest) = (total.min(1.0) / 2.0, Vec::new());
+        for (chance, edit) in suspects.iter().copied() {
+            if left > chance / 2.0 || likeliest.is_empty() {
+                likeliest.push(edit);
+                left -= chance;
+            }
+        }
+        let with = |is_in: bool| {
+            suspects.iter().fold(self.best.clone(), |set, (_, edit)| {
+                self.placed(set, *edit, likeliest.contains(edit) == is_in)
+            })
+        };
+        vec![with(true), with(false)]
     }
 
     fn stake(&self, open: &Open, case: usize) -> Option<Stake> {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Case, Micro, Observation, Pool, Slot, Survey, Tuning};
 
 /// A trial on its own asks for the incumbent's runs until this many cases have one.
-const LEAST_CASES: usize = 6;
+pub(crate) const LEAST_CASES: usize = 6;
 
 /// What the gate knows of an edit.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -140,6 +140,20 @@ impl CaseModel {
         dot(&hypothesis.level, shift.row(&self.means))
     }
 
+    /// The variance of a run with no edit, if it were pass or fail.
+    pub fn noise(&self) -> f64 {
+        let variances = Vec::from_iter(
+            Shift::default()
+                .row(&self.means)
+                .iter()
+                .map(|p| p * (1.0 - p)),
+        );
+        self.hypotheses
+            .iter()
+            .map(|it| it.weight * dot(&it.level, &variances))
+            .sum()
+    }
+
     /// Finds the likely hypotheses again, starting from those that were.
     pub fn search(&mut self, levels: &ByLevel, dispersion: f64) {
         self.tabulate(levels, dispersion);

@@ -10,6 +10,7 @@ mod certificate;
 mod choice;
 mod contrast;
 mod decision;
+mod economy;
 mod exact;
 mod groups;
 mod guard;
@@ -23,6 +24,7 @@ mod progress;
 pub mod random;
 mod regression;
 mod sample;
+mod saving;
 mod survey;
 mod tuning;
 
@@ -37,6 +39,7 @@ pub use paired::Paired;
 pub use pool::Pool;
 pub use regression::{Regression, Standing};
 pub use sample::{Estimate, LostPair, Outcome, Pair, Sample, TestResult};
+pub use saving::{chance_to_hold, costs};
 pub use survey::Survey;
 pub use tuning::Tuning;
 

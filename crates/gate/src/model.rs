@@ -52,8 +52,10 @@ pub(crate) struct EditModel {
     pub reaches: Vec<bool>,
     /// By relation and way of helping, the chances of the three gains.
     gains: [[[f64; 3]; HELPS]; RELATIONS],
+    /// What it must earn in score for being there; negative if it saves cost.
+    pub price: f64,
     pub types: ByType,
-    /// By type, what the edit adds to the best set on unseen cases, less the price of its length.
+    /// By type, what the edit adds to the best set on unseen cases, less its price.
     pub values: ByType,
 }
 
@@ -144,6 +146,7 @@ impl Model {
             gains: from_fn(of_relation),
             types: self.type_priors()[usize::from(!change.has_cause)],
             values: [0.0; TYPES],
+            price: self.priors.price_of(&change),
             change,
             relations,
             reaches,
@@ -396,7 +399,7 @@ impl Model {
                     .for_each(|it| *it *= self.priors.transfer.value());
             }
             sums[Relation::Quoted as usize][..3].fill(0.0);
-            let mut values = [-self.priors.price_of(&edit.change); TYPES];
+            let mut values = [-edit.price; TYPES];
             for (gains, sum) in edit.gains.iter().zip(&sums) {
                 let added = self.by_type(gains, sum);
                 values = from_fn(|it| values[it] + added[it] / cases);

@@ -76,6 +76,8 @@ pub struct Measure {
     pub hit_limit: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub micro_usd: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub tokens: u64,
     /// How many earlier attempts at it went missing.
     #[serde(skip_serializing_if = "is_default")]
     pub misses: u32,
@@ -121,7 +123,7 @@ pub struct Observation {
     pub measure: Measure,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -22,7 +22,9 @@ pub struct Paired<'a> {
     pub(crate) train: Vec<Stratum<'a>>,
     pub(crate) train_bets: Bets,
     pub(crate) pessimistic: Option<Pessimistic>,
-    pub(crate) missing: [u32; 2],
+    pub(crate) sample: &'a Sample,
+    /// Set if the claim is a saving: the loss of score that it must rule out.
+    pub(crate) margin: Option<f64>,
 }
 
 impl<'a> Paired<'a> {
@@ -60,8 +62,17 @@ impl<'a> Paired<'a> {
                 opening: 0,
             },
             pessimistic: Pessimistic::of(sample, noise_free),
-            missing: sample.missing(),
+            sample,
+            margin: None,
         })
+    }
+
+    /// With a margin, the certificate claims a saving at no such loss of score, in place of a gain.
+    pub fn within(self, margin: Option<Micro>) -> Self {
+        Self {
+            margin: margin.map(Micro::value),
+            ..self
+        }
     }
 
     /// Each case counts once, however often it was drawn.
@@ -94,7 +105,7 @@ impl<'a> Paired<'a> {
             low => low,
         };
         let flips = self.flips(case_gain);
-        let (interval, group_interval) = if self.noise_free {
+        let (mut interval, group_interval) = if self.noise_free {
             let interval = [
                 agreeing(&|tail| flips.lower_bound(tail)),
                 -agreeing(&|tail| -flips.upper_bound(tail)),
@@ -108,6 +119,12 @@ impl<'a> Paired<'a> {
             ];
             (interval, flips.interval())
         };
+        if let Some(margin) = self
+            .margin
+            .filter(|it| self.is_open() && self.hold_p_values(*it, alpha)[0] <= alpha)
+        {
+            interval[0] = interval[0].max(1e-6 - margin);
+        }
         let around_gain = |[low, high]: [f64; 2]| [low.min(gain), high.max(gain)].map(Micro::of);
         Some(Estimate {
             before: Micro::of(mean(self.tested.iter().map(|it| level(&it.before)))),

@@ -41,6 +41,7 @@ pub struct Pool {
     pub(crate) promise: f64,
     /// Without noise, the sum of the kept edits' gains.
     pub(crate) exact_gain: f64,
+    pub(crate) economy: Option<crate::economy::Economy>,
 }
 
 impl Pool {
@@ -68,6 +69,7 @@ impl Pool {
             has_parts: false,
             promise: 0.0,
             exact_gain: 0.0,
+            economy: None,
         }
     }
 
@@ -156,6 +158,7 @@ impl Pool {
     pub fn update(&mut self) {
         if !self.noise_free {
             self.model.update();
+            self.price_savings();
             self.select();
         }
     }
@@ -196,11 +199,13 @@ impl Pool {
     /// Where an edit of a noisy agent stands now.
     pub fn verdict(&self, edit: usize) -> Decision {
         let own = &self.model.edits[edit];
-        let price = self.tuning.priors.price_of(&own.change);
-        let (gain, sd) = (own.mean() + price, own.variance().sqrt());
+        let (gain, sd) = (own.mean() + own.price, own.variance().sqrt());
+        let saving = self.saving(edit);
+        let saved = saving.map(|it| format!(" and {:+.1}% in cost", -100.0 * it));
         let evidence = format!(
-            "an estimated {} after {} run(s)",
+            "an estimated {}{} after {} run(s)",
             points(gain),
+            saved.unwrap_or_default(),
             self.runs_of[edit]
         );
         let is_kept = self.best.contains(&edit);
@@ -210,6 +215,10 @@ impl Pool {
             None if self.is_wanted(edit) && !self.is_checked(edit) => {
                 "the budget ended before every guard case was run"
             }
+            None if saving.is_some() && self.runs_of[edit] == 0 => "not yet run",
+            None if saving.is_some_and(|it| it <= 0.0) => "it saves nothing",
+            None if saving.is_some() && gain < -0.02 => "it costs score",
+            None if saving.is_some() => "not shown to be harmless",
             None if own.mean() <= 0.0 && gain > 0.005 => "too little gain for its length",
             None if gain + sd > 0.02 => "no clear gain",
             None => "unlikely to help",

@@ -47,7 +47,7 @@ impl Pool {
             return [self.exact_gain, self.exact_gain / 2.0];
         }
         let kept = || self.best.iter().map(|edit| &self.model.edits[*edit]);
-        let modelled: f64 = kept().map(|edit| edit.mean()).sum();
+        let modelled: f64 = kept().map(|edit| edit.mean() + edit.price.min(0.0)).sum();
         // No type of edit mends everything, so the model underrates one that does.
         let largest = self.best.iter().max_by(|a, b| {
             self.model.edits[**a]
@@ -87,16 +87,15 @@ impl Pool {
         mean(self.known().map(of_case))
     }
 
-    /// The variance of the difference between two runs of a case, halved.
+    /// The variance of one run of a case.
     pub fn run_variance(&self) -> f64 {
-        let (mut squares, mut count) = (0.15 * 4.0, 4.0);
-        for pair in self
-            .known()
-            .flat_map(|case| self.model.cases[case].scores.windows(2))
-        {
-            squares += (pair[0] - pair[1]).powi(2) / 2.0;
-            count += 1.0;
-        }
-        squares / count
+        let cases = self.known().map(|case| &self.model.cases[case]);
+        let fitted = cases.filter(|case| !case.hypotheses.is_empty());
+        // The guess counts for two cases.
+        mean(
+            fitted
+                .map(|case| self.model.dispersion * case.noise())
+                .chain([0.15; 2]),
+        )
     }
 }

@@ -16,6 +16,9 @@ pub struct Pair {
 pub struct Sample {
     /// The first pairs are this many different cases, and the test does not look before their end.
     pub opening: usize,
+    /// The pairs that a test of cost expected to afford. It is fixed before the first is run.
+    #[serde(default, skip_serializing_if = "crate::observation::is_default")]
+    pub planned: usize,
     /// The pairs that are tested, in launch order.
     pub pairs: Vec<Pair>,
     /// More pairs on guard cases. They were not drawn at random, so only the guards see them.

@@ -74,6 +74,16 @@ pub struct Harm {
     pub sizes: [Micro; 3],
 }
 
+impl Harm {
+    fn of(row: [f64; 5]) -> Self {
+        let [aimed, vague, sizes @ ..] = row.map(Micro::of);
+        Self {
+            shares: [aimed, vague],
+            sizes,
+        }
+    }
+}
+
 impl Priors {
     /// Negative for an edit that was made to shorten, and does.
     pub(crate) fn price_of(&self, change: &Change) -> f64 {
@@ -97,13 +107,6 @@ impl Default for Priors {
                 sizes,
             }
         };
-        let harm = |row: [f64; 5]| {
-            let [aimed, vague, sizes @ ..] = row.map(Micro::of);
-            Harm {
-                shares: [aimed, vague],
-                sizes,
-            }
-        };
         Self {
             helps: [
                 [0.42, 0.53, 0.01, 0.0, 0.001, 0.001, 0.005],
@@ -121,7 +124,7 @@ impl Default for Priors {
                 [0.03, 0.28, 0.002, 0.03, 0.28],
                 [0.02, 0.01, 0.6, 0.3, 0.05],
             ]
-            .map(harm),
+            .map(Harm::of),
             edits: Micro::of(8.0),
             widest_cause: Micro::of(0.35),
             shown_worth: Micro::of(0.8),
@@ -154,6 +157,8 @@ pub struct Searching {
     /// It must also gain this much times the square of the best edit's gain, so that doubtful edits do not
     /// ride along with a large one.
     pub rider_bar: Micro,
+    /// In a search for cost: what saving a whole run's cost is worth, as a share of the margin.
+    pub saving_worth: Micro,
     /// The runs that a kept edit is given for the guards' sake, and the same once a fault has been seen.
     pub runs_to_keep: usize,
     pub runs_to_trust: usize,
@@ -182,6 +187,7 @@ impl Default for Searching {
             keep_chance: [0.47, 0.62].map(Micro::of),
 
             rider_bar: Micro::of(0.6),
+            saving_worth: Micro::of(1.2),
             runs_to_keep: 4,
             runs_to_trust: 14,
             suspect_chance: Micro::of(0.2),
@@ -216,6 +222,38 @@ impl Bar {
             Guard::Part(_) => self.part.value(),
             _ => self.usual.value(),
         }
+    }
+}
+
+impl Tuning {
+    /// For a search that deletes and condenses. Few such edits help. Most do nothing, and the rest take
+    /// away a rule that some share of the cases needs.
+    pub fn for_cost(mut self) -> Self {
+        let (priors, search) = (&mut self.priors, &mut self.search);
+        for (help, share) in priors
+            .helps
+            .iter_mut()
+            .zip([0.99, 0.001, 0.001, 0.001, 0.005, 0.002])
+        {
+            (help.shares, help.shown, help.alike) = ([Micro::of(share); 2], Micro(0), Micro(0));
+        }
+        priors.helps[0].sizes = [0.0002; 3].map(Micro::of);
+        priors.harms = [
+            Harm::of([0.78, 0.78, 0.0002, 0.0002, 0.0002]),
+            Harm::of([0.03, 0.03, 0.04, 0.04, 0.005]),
+            Harm::of([0.12, 0.12, 0.1, 0.1, 0.005]),
+            Harm::of([0.03, 0.03, 0.25, 0.2, 0.02]),
+            Harm::of([0.01, 0.01, 0.6, 0.3, 0.05]),
+        ];
+        priors.edits = Micro::of(30.0);
+        search.survey = Micro::of(0.01);
+        search.calls_per_new_case = 3;
+        search.closing = Micro::of(0.03);
+        search.least_regret = Micro::of(0.00005);
+        search.least_worth = Micro::of(0.000002);
+        search.carried = Micro::of(0.85);
+        search.most_open = 48;
+        self
     }
 }
 

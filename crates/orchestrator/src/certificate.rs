@@ -14,7 +14,8 @@ use crate::source::{RunSource, now_unix_ms};
 
 /// What a loop that began now from `start` would record.
 pub fn beginning(source: &mut RunSource<'_>, start: &Artifacts, lock: Digest) -> Result<Started> {
-    let (config, runner) = (&source.suite.config, &source.runner);
+    let plan = source.plan_for_objective(start)?;
+    let (config, runner) = (&source.suite.config, &source.runner.clone());
     let mut fingerprints: Vec<_> = source
         .suite
         .cases
@@ -27,7 +28,14 @@ pub fn beginning(source: &mut RunSource<'_>, start: &Artifacts, lock: Digest) ->
     {
         fingerprints.push(scorer::rubric::Judge::new(source.suite, grader)?.id());
     }
+    // Another margin, or another model to match, is another claim.
+    fingerprints.extend(plan.cost.map(|it| Digest::of_json(&it.margin)));
+    if let Some(dearer) = config.agent_to_match() {
+        fingerprints.push(source.add_model(dearer.clone(), false)?.agent());
+    }
     Ok(Started {
+        search_model: None,
+        model_to_match: config.agent_to_match().map(suite::AgentSpec::name),
         lock,
         agent: config.agent.kind.clone(),
         model: config.agent.model.clone(),
@@ -39,7 +47,7 @@ pub fn beginning(source: &mut RunSource<'_>, start: &Artifacts, lock: Digest) ->
         setup: Digest::of_json(&fingerprints),
         sandboxed: !config.sandbox.off,
         unix_ms: now_unix_ms(),
-        plan: source.plan(start)?,
+        plan,
     })
 }
 
@@ -116,6 +124,12 @@ pub fn certify(
     };
     // Each use of the cases has its own runs, and so its own seeds.
     source.test = Digest::of_json(&(source.test, attempt));
+    // A test that is taken up again must not be planned again in the light of its pairs.
+    let mut planned = crate::driver::planned_pairs(plan, spent);
+    if plan.cost.is_some() {
+        planned = source.store.get("claims", source.test)?.unwrap_or(planned);
+        source.store.put("claims", source.test, &planned)?;
+    }
     source
         .progress
         .stage("certifying on held-out cases".to_owned());
@@ -127,6 +141,7 @@ pub fn certify(
             attempt,
             spent,
             earlier: earlier.as_ref(),
+            planned,
         },
     )?;
     let pairs = certificate
@@ -173,6 +188,8 @@ pub fn conclude(project: &mut Project) -> Result<Option<String>> {
         project.suite.artifacts = project.suite.read_artifacts()?;
         withheld = if project.suite.artifacts == candidate {
             None
+        } else if current.started.model_to_match.is_some() {
+            Some("the edits are tested only on the cheaper model, so change your agent's model first".to_owned())
         } else if crate::summary::rests_on_grader(current) {
             Some("it rests on a grader's judgement, so read some of its answers first".to_owned())
         } else if project.suite.config.apply == suite::config::Apply::Ask {
@@ -211,6 +228,12 @@ pub fn test(project: &mut Project, named: Option<&str>, observer: &dyn Observer)
                 last.searched.is_some() || last.started.given.is_some(),
                 "the last loop was interrupted; run `siftloop loop` to resume it"
             );
+            ensure!(
+                last.started.model_to_match.is_none()
+                    || project.suite.config.agent_to_match().is_some(),
+                "the last loop tested a cheaper model; go on with `siftloop certify --model {}`",
+                last.started.model.as_deref().unwrap_or_default()
+            );
             (
                 stored_artifacts(&project.store, last.start()?)?,
                 stored_artifacts(&project.store, last.candidate()?)?,
@@ -222,7 +245,7 @@ pub fn test(project: &mut Project, named: Option<&str>, observer: &dyn Observer)
         "the candidate holds no instructions; name a folder that is laid out like the suite's `artifacts`"
     );
     ensure!(
-        start != candidate,
+        start != candidate || project.suite.config.agent_to_match().is_some(),
         "there is nothing to certify: the candidate is the same as the starting point"
     );
     ensure!(

@@ -89,7 +89,7 @@ impl<'a> Comparison<'a> {
         }
         let forecast = crate::driver::Forecast {
             chance_of_proof: None,
-            ..crate::driver::forecast(&plan, &known)
+            ..crate::driver::forecast(&plan, &known, None)
         };
         let price = match (forecast.usd, budget.usd) {
             (Some(_), _) => String::new(),

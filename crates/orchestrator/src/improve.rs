@@ -1,17 +1,23 @@
 //! One loop, from the estimate to the certificate.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
+use gate::Micro;
+use gate::random::shuffled;
 use rewriter::Rewriter;
-use runner::{Gateway, RunLimits};
-use suite::{Artifacts, Split, Store, consent};
+use runner::Gateway;
+use suite::{Artifacts, Split, Store};
 
 use crate::Observer;
 use crate::certificate::{beginning, certify, is_same_test};
-use crate::driver::{self, Finished, Plan, PlannedRun, Runs, Stage, Stop};
+use crate::driver::{self, Arm, DEARER_MODEL, Plan, Runs, Stage, Stop};
+use crate::estimate::agree;
 use crate::journal::{self, Loop, Resumed, Searched, Started};
 use crate::laps::Laps;
 use crate::project::{Journal, Project};
 use crate::source::RunSource;
+
+/// With fewer runs of the dearer model, its score is too uncertain to stop a search by.
+const FEWEST_TO_MATCH: usize = 8;
 
 pub struct Options {
     /// Spend only on the search, and test nothing on held-out cases.
@@ -46,6 +52,10 @@ pub fn improve(project: &mut Project, options: &Options, observer: &dyn Observer
     let mut source = RunSource::open(suite, store, &gateway, observer)?;
     let mut started = beginning(&mut source, &suite.artifacts, lock)?;
     started.plan.propose_only = options.propose;
+    if let Some(agent) = suite.config.search_agent() {
+        started.search_model = agent.model.clone();
+        source.add_model(agent, true)?;
+    }
     suite
         .config
         .agent
@@ -90,13 +100,15 @@ pub fn improve(project: &mut Project, options: &Options, observer: &dyn Observer
             .meter()
             .store_as(store, current.started.hash, current.spent().micro_usd)
     };
-    agree(&mut source, &plan, &rewriter, || begin(journal))?;
+    let price = agree(&mut source, &plan, &rewriter, || begin(journal))?;
 
     if journal.history.latest()?.searched.is_none() {
         let laps = journal.history.latest()?.driver_laps();
+        let mut share = driver::share_of_search(&plan, price);
+        share.target = score_to_match(&mut source, &share)?;
         let search = driver::search(
             &mut Laps::new(&mut source, journal, &rewriter)?,
-            &plan,
+            &share,
             &laps,
         )?;
         journal.record(&Searched { search })?;
@@ -108,13 +120,53 @@ pub fn improve(project: &mut Project, options: &Options, observer: &dyn Observer
         .is_some_and(|searched| !matches!(searched.search.stop, Stop::BrokenSignal(_)));
     if is_sound
         && !plan.propose_only
-        && current.candidate()? != current.start()?
+        && current.candidate()?.to_string() != plan.reference()
         && current.certificates.is_empty()
     {
         let spent = current.spent();
+        let plan = Plan {
+            micro_usd_a_run: price,
+            ..plan
+        };
         certify(&mut source, journal, &plan, spent)?;
     }
     gateway.meter().finish()
+}
+
+/// The train score that a cheaper model should reach: the dearer one's, less a quarter of the margin.
+fn score_to_match(source: &mut RunSource<'_>, plan: &Plan) -> Result<Option<Micro>> {
+    let Some(cost) = plan.cost.filter(|it| it.switches_model) else {
+        return Ok(None);
+    };
+    let train = (0..plan.cases.len()).filter(|case| !plan.cases[*case].holdout);
+    let mut cases = shuffled(train, plan.seed.into());
+    let known = Vec::from_iter(
+        source
+            .stored(Stage::Comparison, DEARER_MODEL)?
+            .into_iter()
+            .map(|it| it.measure),
+    );
+    // These runs only tell the search when to stop, so they get little of its budget.
+    cases.truncate(
+        driver::forecast(plan, &known, None)
+            .runs
+            .unwrap_or(usize::MAX)
+            / 12,
+    );
+    if cases.len() < FEWEST_TO_MATCH {
+        return Ok(None);
+    }
+    let arm = Arm {
+        arm: DEARER_MODEL.to_owned(),
+        repeats: 1,
+        skill: None,
+    };
+    let runs = driver::tally(source, plan, &[arm], &cases)?
+        .runs
+        .concat()
+        .concat();
+    let level = runs.iter().map(|it| it.score.value()).sum::<f64>() / runs.len() as f64;
+    Ok(Some(Micro::of(level - cost.margin.value() / 4.0)))
 }
 
 /// A loop goes on only under the same test and from the same files, or with its result already applied.
@@ -129,82 +181,10 @@ fn can_resume(last: &Loop, now: &Started, working: &Artifacts, store: &Store) ->
     last.ended.is_none()
         && last.started.rules == journal::RULES
         && last.started.given.is_none()
+        && last.started.search_model == now.search_model
         && last.started.plan.propose_only == now.plan.propose_only
         && is_same_test(&last.started, now)
         && is_stored
         && (is_working(last.start())
             || (last.certificate().is_some() && is_working(last.candidate())))
-}
-
-/// Shows the estimate, and for paid work waits for the user's word. `begin` is called before the
-/// first run, so that even a pilot run is on the record.
-fn agree(
-    source: &mut RunSource<'_>,
-    plan: &Plan,
-    rewriter: &Rewriter<'_>,
-    begin: impl FnOnce() -> Result<()>,
-) -> Result<()> {
-    let config = &source.suite.config;
-    let mut measures: Vec<_> = source
-        .stored(Stage::Search, &plan.start)?
-        .into_iter()
-        .map(|stored| stored.measure)
-        .collect();
-    let Some(paid) = [&config.agent, rewriter.spec()]
-        .into_iter()
-        .find(|spec| spec.is_paid())
-    else {
-        if !plan.noise_free {
-            source
-                .progress
-                .note(&driver::forecast(plan, &measures).to_string());
-        }
-        return begin();
-    };
-    let ask = |source: &RunSource<'_>, estimate: String| {
-        consent::require(
-            &config.budget,
-            &format!("{estimate}\n{}", runner::payer(paid)),
-            &|it| source.progress.confirm(it),
-        )
-    };
-    let can_pay = plan.budget.runs != Some(0) && plan.budget.micro_usd != Some(0);
-    if !measures.is_empty() || !config.agent.is_paid() || !can_pay {
-        ask(source, driver::forecast(plan, &measures).to_string())?;
-        return begin();
-    }
-    let case = plan
-        .cases
-        .iter()
-        .position(|case| !case.holdout)
-        .unwrap_or_default();
-    let most = RunLimits::from(source.suite.limits_of(&source.suite.cases[case])).usd;
-    ask(
-        source,
-        format!(
-            "No stored run tells what a run costs, so one pilot run comes first, limited to ${most:.2}, and then the estimate."
-        ),
-    )?;
-    begin()?;
-    if plan
-        .budget
-        .runs
-        .is_some_and(|cap| source.metered().runs >= cap)
-    {
-        return Ok(());
-    }
-    source.launch(&PlannedRun {
-        stage: Stage::Search,
-        arm: plan.start.clone(),
-        case,
-        repeat: 0,
-    })?;
-    match source.wait()?.1 {
-        Finished::Scored(measure) => measures.push(measure),
-        Finished::CutOff { .. } => return Ok(()),
-        Finished::Missing { reason, .. } => {
-            bail!(source.outage(format!("the pilot run failed: {reason}")))
-        }
-    }
-    ask(source, driver::forecast(plan, &measures).to_string())
 }

@@ -1,5 +1,6 @@
 //! The driver's laps, made real: blame, rewrite, and one signed row each.
 
+mod deletions;
 mod earlier;
 
 use std::collections::HashMap;
@@ -44,6 +45,9 @@ struct Draft {
     /// The calls that it took, and what they used beside the rewrite.
     calls: u32,
     labelling: Usage,
+    /// More deletions follow before any is run.
+    #[serde(default)]
+    waits: bool,
 }
 
 impl<'a, 'p> Laps<'a, 'p> {
@@ -54,7 +58,7 @@ impl<'a, 'p> Laps<'a, 'p> {
     ) -> Result<Self> {
         let current = journal.history.latest()?;
         // Without noise no edits are mixed.
-        let edits = Edits::of(source.store, current, |_| !current.started.plan.noise_free)?;
+        let edits = Edits::of(source.store, current, |_| !current.started.plan.is_exact())?;
         Ok(Self {
             source,
             journal,
@@ -101,7 +105,10 @@ impl<'a, 'p> Laps<'a, 'p> {
 
     fn draft(&mut self, ask: &Ask<'_>, parent: &Artifacts) -> Result<Option<Draft>> {
         let mut observations = self.observe(ask, parent)?;
-        if ask.lap == 1 {
+        if ask.goal == Goal::Delete {
+            return self.deletion(ask, parent, &observations);
+        }
+        if ask.lap == 1 && ask.goal == Goal::Fix {
             let first_pass = observations
                 .iter()
                 .map(|run| (run.case.as_str(), run.score));
@@ -110,7 +117,7 @@ impl<'a, 'p> Laps<'a, 'p> {
                 .note(&crate::headroom::Headroom::of(first_pass).to_string());
         }
         let current = self.journal.history.latest()?;
-        let is_noisy = !current.started.plan.noise_free;
+        let is_noisy = !current.started.plan.is_exact();
         // A built-in rewriter sorts the failures itself.
         let mut labelling = None;
         if ask.goal == Goal::Fix && !self.rewriter.spec().traits.is_built_in {
@@ -125,10 +132,10 @@ impl<'a, 'p> Laps<'a, 'p> {
                 .iter()
                 .map(|row| earlier::attempt(row, ask.kept)),
         );
-        let choose = if ask.goal == Goal::Fix {
-            blamer::blame
-        } else {
-            blamer::trim
+        let choose = match ask.goal {
+            Goal::Fix => blamer::blame,
+            Goal::SaveTurns => blamer::longest_runs,
+            Goal::Shorten | Goal::Delete => blamer::trim,
         };
         let Some(blame) = choose(parent, &observations, &attempts) else {
             return Ok(None);
@@ -185,7 +192,9 @@ impl<'a, 'p> Laps<'a, 'p> {
                 section: blame.section,
                 cluster: blame.cluster,
                 reasons: request.reasons,
+                passage: None,
             },
+            waits: false,
         }))
     }
 
@@ -202,11 +211,12 @@ impl<'a, 'p> Laps<'a, 'p> {
             Proposed::Refused { reason } => return no_edit(reason),
         };
         let current = self.journal.history.latest()?;
-        if arm == current.started.plan.start
-            || current
-                .laps
-                .iter()
-                .any(|row| row.lap.edit.as_ref().is_some_and(|edit| edit.arm == arm))
+        let has_text = |row: &crate::journal::Entry<LapRow>| {
+            row.lap.edit.as_ref().is_some_and(|edit| edit.arm == arm)
+        };
+        // Two copies of one passage leave the same text, and can both be deleted.
+        if draft.blame.passage.is_none()
+            && (arm == current.started.plan.start || current.laps.iter().any(has_text))
         {
             return no_edit("this very text was already tried");
         }
@@ -215,11 +225,11 @@ impl<'a, 'p> Laps<'a, 'p> {
             needs,
             excludes,
             repeats,
-        } = match current.started.plan.noise_free {
+        } = match current.started.plan.is_exact() {
             true => Overlap::default(),
             false => self
                 .edits
-                .add(ask.lap, ask.kept, &draft.blame.artifact, &edited)
+                .add(ask.lap, ask.kept, &draft.blame, &edited)
                 .clone(),
         };
         if let Some(lap) = repeats {
@@ -245,6 +255,7 @@ impl<'a, 'p> Laps<'a, 'p> {
             quoted: quoted_cases(suite, &draft.rewrite.diff),
             needs,
             excludes,
+            waits: draft.waits,
             arm,
             micro_usd,
         };
@@ -335,6 +346,7 @@ impl crate::driver::Lab for Laps<'_, '_> {
                 let blame = Blamed {
                     cluster: None,
                     reasons: Vec::new(),
+                    passage: None,
                     ..current.laps[number - 1].blame.clone()
                 };
                 (
@@ -381,26 +393,40 @@ impl crate::driver::Lab for Laps<'_, '_> {
                 .chain(&lap.trial)
                 .map(|observation| &observation.measure),
         );
-        let about = blame
-            .cluster
-            .as_ref()
-            .map_or("shorten".to_owned(), ToString::to_string);
+        let about = match (&blame.cluster, &blame.passage) {
+            (Some(cluster), _) => cluster.to_string(),
+            (_, Some(passage)) => {
+                format!("lines {} to {}", passage.lines.start + 1, passage.lines.end)
+            }
+            _ if lap.goal == Goal::SaveTurns => "fewer turns".to_owned(),
+            _ => "shorten".to_owned(),
+        };
+        let waits = lap.edit.as_ref().is_some_and(|edit| edit.waits);
+        let state = if waits {
+            "waiting".to_owned()
+        } else {
+            decision.to_string()
+        };
         let mut line = format!(
-            "lap {:>2}  {decision:<8}  train {:.3}  ",
+            "lap {:>2}  {state:<8}  train {:.3}  ",
             lap.number,
             lap.score.value()
         );
         if lap.retries.is_none() {
             line += &format!("{}, {about}", blame.artifact);
             line.extend(gist(&diff).map(|gist| format!(", {gist}")));
-            line += ": ";
+            line += if waits { "" } else { ": " };
         }
-        line += &lap.reason;
+        line += if waits { "" } else { &lap.reason };
         for (laps, change) in [(&lap.undone, "undone"), (&lap.restored, "kept after all")] {
-            line.extend(
-                laps.iter()
-                    .map(|number| format!("; lap {number} is {change}")),
-            );
+            line += &match &laps[..] {
+                [] => String::new(),
+                [number] => format!("; lap {number} is {change}"),
+                _ => format!(
+                    "; laps {} are {change}",
+                    Vec::from_iter(laps.iter().map(usize::to_string)).join(", ")
+                ),
+            };
         }
         self.journal.record(&LapRow {
             decision,

@@ -7,6 +7,7 @@ pub mod apply;
 pub mod certificate;
 pub mod comparison;
 pub mod driver;
+mod estimate;
 pub mod headroom;
 pub mod improve;
 pub mod journal;

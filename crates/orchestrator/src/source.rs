@@ -3,14 +3,20 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::driver::{Event, Finished, Metered, Plan, PlannedRun, Stage, Stored};
+use crate::driver::{
+    CostObjective, DEARER_MODEL, Event, Finished, Metered, Plan, PlannedRun, Stage, Stored,
+};
 use anyhow::{Context, Result};
-use gate::Measure;
+use gate::{Measure, Micro};
 use rayon::prelude::*;
 use runner::{Executor, Gateway, Runner};
 use scorer::Scorer;
 use scorer::rubric::Ungraded;
-use suite::{Artifacts, Digest, Outage, Purpose, Run, Score, Split, Status, Store, Suite, Usage};
+use suite::config::Objective;
+use suite::{
+    AgentSpec, Artifacts, Case, Digest, Outage, Purpose, Run, Score, Split, Status, Store, Suite,
+    Usage,
+};
 
 use crate::Observer;
 use crate::project::stored_artifacts;
@@ -35,9 +41,45 @@ pub struct RunSource<'a> {
     /// A paid grader of a free agent, which the user has not yet agreed to.
     grader_to_confirm: Option<&'a suite::AgentSpec>,
     executor: Box<dyn Executor>,
-    arms: HashMap<Digest, Artifacts>,
-    in_flight: HashMap<Digest, PlannedRun>,
+    other: Option<OtherModel>,
+    arms: HashMap<String, Artifacts>,
+    /// Oldest first.
+    in_flight: Vec<(Digest, PlannedRun)>,
     seen: HashMap<Digest, Seen>,
+}
+
+/// The agent on another model: a cheap one for the search, or the dearer one to match.
+struct OtherModel {
+    runner: Runner,
+    executor: Box<dyn Executor>,
+    searches: bool,
+}
+
+impl OtherModel {
+    fn runs(&self, stage: Stage, arm: &str) -> bool {
+        match self.searches {
+            true => stage == Stage::Search,
+            false => arm == DEARER_MODEL,
+        }
+    }
+}
+
+/// Has each finished run's rubric judged while other runs go on.
+fn executor_of(runner: &Runner, suite: &Suite, scorer: &Arc<Scorer>) -> Result<Box<dyn Executor>> {
+    let mut executor = runner.executor()?;
+    if let Some(grader) = suite
+        .config
+        .effective_grader()
+        .filter(|_| suite.has_rubrics())
+    {
+        runner::ready(suite, grader)?;
+        let (suite, scorer) = (suite.clone(), Arc::clone(scorer));
+        // The verdicts are stored, and `wait` meets any error again.
+        executor.prepare_with(Arc::new(move |run| {
+            drop(suite.case(&run.case).map(|case| scorer.score(case, run)))
+        }));
+    }
+    Ok(executor)
 }
 
 struct Seen {
@@ -58,20 +100,8 @@ impl<'a> RunSource<'a> {
         progress: &'a dyn Observer,
     ) -> Result<Self> {
         let runner = Runner::open(suite, store, gateway)?;
-        let mut executor = runner.executor()?;
         let paying_scorer = Arc::new(Scorer::open(suite, store)?.paying_through(gateway));
-        if let Some(grader) = suite
-            .config
-            .effective_grader()
-            .filter(|_| suite.has_rubrics())
-        {
-            runner::ready(suite, grader)?;
-            let (suite, scorer) = (suite.clone(), Arc::clone(&paying_scorer));
-            // The verdicts are stored, and `wait` meets any error again.
-            executor.prepare_with(Arc::new(move |run| {
-                drop(suite.case(&run.case).map(|case| scorer.score(case, run)))
-            }));
-        }
+        let executor = executor_of(&runner, suite, &paying_scorer)?;
         Ok(Self {
             suite,
             store,
@@ -87,25 +117,57 @@ impl<'a> RunSource<'a> {
                 .filter(|_| !suite.config.agent.is_paid()),
             executor,
             arms: HashMap::new(),
-            in_flight: HashMap::new(),
+            in_flight: Vec::new(),
+            other: None,
             seen: HashMap::new(),
         })
+    }
+
+    /// Has another model make the search's runs if it `searches`, and otherwise those of [`DEARER_MODEL`].
+    pub fn add_model(&mut self, agent: AgentSpec, searches: bool) -> Result<&Runner> {
+        let mut suite = self.suite.clone();
+        suite.config.agent = agent;
+        let runner = Runner::open(&suite, self.store, self.runner.gateway())?;
+        let executor = executor_of(&runner, self.suite, &self.paying_scorer)?;
+        Ok(&self
+            .other
+            .insert(OtherModel {
+                runner,
+                executor,
+                searches,
+            })
+            .runner)
+    }
+
+    fn runner_of(&self, stage: Stage, arm: &str) -> &Runner {
+        let other = self.other.as_ref().filter(|it| it.runs(stage, arm));
+        other.map_or(&self.runner, |it| &it.runner)
+    }
+
+    fn executor_for(&mut self, job: &PlannedRun) -> &mut Box<dyn Executor> {
+        let other = self
+            .other
+            .as_mut()
+            .filter(|it| it.runs(job.stage, &job.arm));
+        other.map_or(&mut self.executor, |it| &mut it.executor)
     }
 
     /// Stores artifacts, and gives the name by which the driver knows them.
     pub fn add_arm(&mut self, artifacts: &Artifacts) -> Result<String> {
         self.store.put_artifacts(artifacts)?;
-        self.arms.insert(artifacts.digest(), artifacts.clone());
+        self.arms
+            .insert(artifacts.digest().to_string(), artifacts.clone());
         Ok(artifacts.digest().to_string())
     }
 
     pub fn arm(&mut self, name: &str) -> Result<Artifacts> {
-        let digest = name.parse()?;
-        if !self.arms.contains_key(&digest) {
-            self.arms
-                .insert(digest, stored_artifacts(self.store, digest)?);
+        if !self.arms.contains_key(name) {
+            self.arms.insert(
+                name.to_owned(),
+                stored_artifacts(self.store, name.parse()?)?,
+            );
         }
-        Ok(self.arms[&digest].clone())
+        Ok(self.arms[name].clone())
     }
 
     /// The suite as the driver sees it, starting from `start`.
@@ -139,6 +201,21 @@ impl<'a> RunSource<'a> {
             },
             ..Plan::default()
         })
+    }
+
+    /// The same for a loop or a certificate, which follow the suite's objective.
+    pub fn plan_for_objective(&mut self, start: &Artifacts) -> Result<Plan> {
+        let (config, mut plan) = (&self.suite.config, self.plan(start)?);
+        plan.cost = (config.objective == Objective::Cost).then(|| CostObjective {
+            margin: Micro::of(config.margin),
+            bytes: start.editable_bytes() as u64,
+            switches_model: config.agent_to_match().is_some(),
+        });
+        if plan.shortens() {
+            plan.tuning = plan.tuning.for_cost();
+        }
+        self.arms.insert(DEARER_MODEL.to_owned(), start.clone());
+        Ok(plan)
     }
 
     /// The full score behind a measure that this source gave out.
@@ -198,7 +275,8 @@ fn measure(
         .case(&run.case)
         .with_context(|| format!("the suite has no case {}", run.case))?;
     let score = scorer.score(case, run)?;
-    let measure = Measure {
+    let mut measure = Measure {
+        tokens: run.usage.tokens(),
         skills: reach::skills_read(store, case, artifacts, run)?,
         incomplete: run.status == Status::Incomplete,
         hit_limit: run.hit_limit,
@@ -206,7 +284,23 @@ fn measure(
         misses: run.misses,
         ..Measure::from(&score)
     };
+    if suite.config.objective == Objective::Cost && measure.tokens + measure.micro_usd == 0 {
+        measure.tokens = estimated_tokens(case, artifacts, run, &measure);
+    }
     Ok((score, measure))
+}
+
+/// For an agent that reports no usage: what it read and wrote, at four bytes a token.
+fn estimated_tokens(case: &Case, artifacts: &Artifacts, run: &Run, measure: &Measure) -> u64 {
+    let was_read = |file: &&str| {
+        artifacts
+            .loading(file)
+            .demand()
+            .is_none_or(|it| measure.may_have_read(it))
+    };
+    let read = artifacts.editable().filter(was_read);
+    let read: usize = read.map(|file| artifacts.files()[file].bytes.len()).sum();
+    (read + case.prompt.len() + run.report.len()).div_ceil(4) as u64
 }
 
 /// An arm's stored runs that are still valid evidence: scored, and made under today's fingerprint.
@@ -228,7 +322,12 @@ impl crate::driver::Runs for RunSource<'_> {
     fn stored(&mut self, stage: Stage, arm: &str) -> Result<Vec<Stored>> {
         let artifacts = self.arm(arm)?;
         let (suite, store, scorer) = (self.suite, self.store, &self.scorer);
-        let runs = current_runs(store, &self.runner, artifacts.digest(), self.purpose(stage))?;
+        let runs = current_runs(
+            store,
+            self.runner_of(stage, arm),
+            artifacts.digest(),
+            self.purpose(stage),
+        )?;
         let placed = runs
             .into_iter()
             .filter_map(|run| Some((suite.index_of(&run.case)?, run)));
@@ -266,25 +365,25 @@ impl crate::driver::Runs for RunSource<'_> {
             })?;
         }
         let artifacts = self.arm(&job.arm)?;
-        let launched = self.runner.job(
+        let launched = self.runner_of(job.stage, &job.arm).job(
             &self.suite.cases[job.case],
             &artifacts,
             &self.purpose(job.stage),
             job.repeat,
         )?;
-        self.in_flight.insert(launched.id, job.clone());
-        self.executor.submit(launched)
+        self.in_flight.push((launched.id, job.clone()));
+        self.executor_for(job).submit(launched)
     }
 
     fn wait(&mut self) -> Result<(PlannedRun, Finished)> {
-        let run = self
-            .executor
-            .wait()?
-            .context("the driver waited with no run in flight")?;
+        const IDLE: &str = "the driver waited with no run in flight";
+        let oldest = self.in_flight.first().context(IDLE)?.1.clone();
+        let run = self.executor_for(&oldest).wait()?.context(IDLE)?;
+        let place = self.in_flight.iter().position(|it| it.0 == run.id);
         let job = self
             .in_flight
-            .remove(&run.id)
-            .context("the executor returned a run that nobody launched")?;
+            .remove(place.context("the executor returned a run that nobody launched")?)
+            .1;
         self.finished += 1;
         if run.over_budget {
             return Ok((

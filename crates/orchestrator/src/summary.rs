@@ -8,6 +8,7 @@ use anyhow::Result;
 use gate::{Measure, Micro, Pair};
 use serde::Serialize;
 
+use suite::config::Objective;
 use suite::{DeclaredFault, Kind, Split};
 
 use crate::project::{Project, stored_artifacts};
@@ -27,6 +28,14 @@ pub struct Summary {
     pub advice: Option<gate::Advice>,
     /// What a held-out run of the candidate costs, as a multiple of the start's. Without prices, in tokens.
     pub cost_ratio: Option<f64>,
+    pub objective: Objective,
+    /// For cost: the loss of score to rule out, and what the candidate saves.
+    pub margin: Option<f64>,
+    pub saving: Option<Saving>,
+    /// The model of the candidate's held-out runs, of the laps if that differs, and of the start's if that does.
+    pub model: Option<String>,
+    pub search_model: Option<String>,
+    pub model_to_match: Option<String>,
     pub before: Option<f64>,
     pub after: Option<f64>,
     /// Before and after, for each scored part.
@@ -74,6 +83,45 @@ pub struct Summary {
     /// Under `--propose`: the edits that were tried, best first.
     pub proposals: Vec<Proposal>,
     pub report: Option<PathBuf>,
+}
+
+/// What the candidate saved on the held-out pairs.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Saving {
+    pub percent: f64,
+    /// What the cost is counted in: `usd`, `tokens`, or `estimated_tokens` if the agent reports neither.
+    pub unit: &'static str,
+    pub usd_per_1000_runs: Option<f64>,
+    /// After how many runs the saving has paid for the loop.
+    pub break_even_runs: Option<u64>,
+}
+
+impl Saving {
+    /// None unless the loop aimed at cost, and some held-out pair has run.
+    pub fn of(past: &Loop) -> Option<Self> {
+        past.started.plan.cost?;
+        let pairs = &past.certificate()?.sample.pairs;
+        let saved = |pair: &Pair| {
+            let [before, after] = gate::costs(&pair.before, &pair.after);
+            before as f64 - after as f64
+        };
+        let a_run = pairs.iter().map(saved).sum::<f64>() / pairs.len() as f64;
+        let is_priced = pairs
+            .iter()
+            .any(|it| it.before.micro_usd > 0 && it.after.micro_usd > 0);
+        let usage = past.usage();
+        let (unit, paid) = match usage.tokens() {
+            _ if is_priced => ("usd", usage.micro_usd.max(past.spent().micro_usd)),
+            0 => ("estimated_tokens", 0),
+            tokens => ("tokens", tokens),
+        };
+        Some(Self {
+            percent: 100.0 * (1.0 - cost_ratio(past)?),
+            unit,
+            usd_per_1000_runs: is_priced.then_some(a_run / 1000.0),
+            break_even_runs: (a_run > 0.0 && paid > 0).then(|| (paid as f64 / a_run).ceil() as u64),
+        })
+    }
 }
 
 /// How many of the certificate's attempts gave no score.
@@ -172,7 +220,9 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
         .history
         .claims_on(own_claim.map_or(&ids, |claim| &claim.held_out));
     let is_chosen = crate::apply::choose(project, None)?.started.row == last.started.row;
-    let outlook = (start != candidate).then(|| crate::driver::outlook(search, last.certificate()));
+    let plan = &last.started.plan;
+    let outlook = (last.outcome() != Outcome::Unchanged)
+        .then(|| crate::driver::outlook(plan, search, last.certificate()));
     let settled = last.settled();
     let count = |decision| {
         settled
@@ -193,7 +243,13 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
         expected_gain: outlook.map(|it| it.expected_gain),
         chance_better: outlook.map(|it| it.chance_better),
         advice: outlook.map(|it| it.advice),
-        cost_ratio: cost_ratio(store, pairs)?,
+        cost_ratio: cost_ratio(last),
+        objective: plan.cost.map_or(Objective::Score, |_| Objective::Cost),
+        margin: plan.cost.map(|it| it.margin.value()),
+        saving: Saving::of(last),
+        model: last.started.model.clone(),
+        search_model: last.started.search_model.clone(),
+        model_to_match: last.started.model_to_match.clone(),
         before: estimate.map(|estimate| estimate.before.value()),
         after: estimate.map(|estimate| estimate.after.value()),
         parts: parts(pairs),
@@ -252,27 +308,13 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
     })
 }
 
-fn cost_ratio(store: &suite::Store, pairs: &[Pair]) -> Result<Option<f64>> {
-    let total = |side: fn(&Pair) -> &Measure| -> Result<suite::Usage> {
-        pairs
-            .iter()
-            .map(|pair| {
-                Ok(store
-                    .run(side(pair).run.parse()?)?
-                    .unwrap_or_default()
-                    .usage)
-            })
-            .sum()
-    };
-    let (before, after) = (total(|pair| &pair.before)?, total(|pair| &pair.after)?);
-    let costs = [
-        [before.micro_usd, after.micro_usd],
-        [before.tokens(), after.tokens()],
-    ];
-    Ok(costs
-        .into_iter()
-        .find(|it| it[0] > 0)
-        .map(|[before, after]| after as f64 / before as f64))
+/// What a held-out run of the candidate costs, as a multiple of the start's.
+pub fn cost_ratio(past: &Loop) -> Option<f64> {
+    past.started
+        .plan
+        .paired(&past.certificate()?.sample)
+        .ok()?
+        .cost_ratio()
 }
 
 /// Each part's mean before and after, over the cases in which it was scored. As in the score itself,

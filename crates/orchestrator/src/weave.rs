@@ -4,12 +4,13 @@
 //! deleted it, as in the weave of SCCS (Rochkind 1975). Edits that append at one place never conflict.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::Result;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use suite::{Artifacts, Store};
 
-use crate::journal::Loop;
+use crate::journal::{Blamed, Loop};
 use crate::project::stored_artifacts;
 
 struct Line {
@@ -55,19 +56,56 @@ impl Weave {
 
     /// Takes in a lap's edit, which turns the text of the laps `parent` into `new`.
     pub fn add(&mut self, lap: usize, parent: &[usize], new: &str) -> Overlap {
-        let places = Vec::from_iter((0..self.0.len()).filter(|place| self.0[*place].is_in(parent)));
+        let places = self.places(parent);
         let new = Vec::from_iter(new.split('\n'));
         let old = Vec::from_iter(places.iter().map(|place| self.0[*place].text.as_str()));
         let changes = capture_diff_slices(Algorithm::Myers, &old, &new);
+        let changes = changes
+            .iter()
+            .map(|it| it.as_tag_tuple())
+            .filter(|it| it.0 != DiffTag::Equal);
+        let changes = Vec::from_iter(changes.map(|(_, deleted, added)| (deleted, &new[added])));
+        let mut overlap = self.change(lap, &places, &changes);
+        let own = self.changes(lap);
+        overlap.repeats = (1..lap).find(|other| !own.is_empty() && self.changes(*other) == own);
+        // A repeat is never tried, so later edits must not come to depend on it.
+        if overlap.repeats.is_some() {
+            self.0.retain(|line| line.added_by != Some(lap));
+            self.0
+                .iter_mut()
+                .for_each(|line| line.deleted_by.retain(|it| *it != lap));
+        }
+        overlap
+    }
+
+    /// Takes in a lap that deletes these lines of the laps `parent`. Where a file repeats itself, a
+    /// comparison of the texts could not tell which copy was meant.
+    pub fn delete(&mut self, lap: usize, parent: &[usize], lines: Range<usize>) -> Overlap {
+        let places = self.places(parent);
+        let lines = lines.start.min(places.len())..lines.end.min(places.len());
+        // A last line that has no line end leaves the one before it with its own.
+        let end: &[&str] = if lines.end == places.len() {
+            &[""]
+        } else {
+            &[]
+        };
+        self.change(lap, &places, &[(lines, end)])
+    }
+
+    fn places(&self, laps: &[usize]) -> Vec<usize> {
+        Vec::from_iter((0..self.0.len()).filter(|place| self.0[*place].is_in(laps)))
+    }
+
+    /// Each change is a range of the lines at `places`, and what takes their place.
+    fn change(
+        &mut self,
+        lap: usize,
+        places: &[usize],
+        changes: &[(Range<usize>, &[&str])],
+    ) -> Overlap {
         let author = |at: Option<usize>| self.0[*places.get(at?)?].added_by;
         let mut overlap = Overlap::default();
-        let changes = Vec::from_iter(
-            changes
-                .iter()
-                .map(|it| it.as_tag_tuple())
-                .filter(|it| it.0 != DiffTag::Equal),
-        );
-        for (_, deleted, _) in &changes {
+        for (deleted, _) in changes {
             let (before, after) = (
                 author(deleted.start.checked_sub(1)),
                 author(Some(deleted.end)),
@@ -83,7 +121,7 @@ impl Weave {
             }
         }
         // From the end, so that the places before it stay true.
-        for (_, deleted, added) in changes.into_iter().rev() {
+        for (deleted, added) in changes.iter().rev() {
             deleted
                 .clone()
                 .for_each(|at| self.0[places[at]].deleted_by.push(lap));
@@ -93,20 +131,11 @@ impl Weave {
                 added_by: Some(lap),
                 deleted_by: Vec::new(),
             };
-            self.0.splice(at..at, new[added].iter().map(line));
+            self.0.splice(at..at, added.iter().map(line));
         }
         for laps in [&mut overlap.needs, &mut overlap.excludes] {
             laps.sort_unstable();
             laps.dedup();
-        }
-        let own = self.changes(lap);
-        overlap.repeats = (1..lap).find(|other| !own.is_empty() && self.changes(*other) == own);
-        // A repeat is never tried, so later edits must not come to depend on it.
-        if overlap.repeats.is_some() {
-            self.0.retain(|line| line.added_by != Some(lap));
-            self.0
-                .iter_mut()
-                .for_each(|line| line.deleted_by.retain(|it| *it != lap));
         }
         overlap
     }
@@ -145,7 +174,7 @@ impl Edits {
                 edits.add(
                     row.lap.number,
                     &parent,
-                    &row.blame.artifact,
+                    &row.blame,
                     &stored_artifacts(store, edit.arm.parse()?)?,
                 );
             }
@@ -157,15 +186,19 @@ impl Edits {
         &mut self,
         lap: usize,
         parent: &[usize],
-        artifact: &str,
+        blame: &Blamed,
         edited: &Artifacts,
     ) -> &Overlap {
+        let artifact = &blame.artifact;
         let text = |artifacts: &Artifacts| artifacts.text(artifact).unwrap_or_default();
         let weave = self
             .files
             .entry(artifact.to_owned())
             .or_insert_with(|| Weave::new(&text(&self.start)));
-        let overlap = weave.add(lap, parent, &text(edited));
+        let overlap = match &blame.passage {
+            Some(passage) => weave.delete(lap, parent, passage.lines.clone()),
+            None => weave.add(lap, parent, &text(edited)),
+        };
         self.overlaps.entry(lap).or_insert(overlap)
     }
 

@@ -99,7 +99,7 @@ pub fn propose(
     ];
     let turn = request.rejected.len() % moves.len();
     moves.rotate_left(turn);
-    if request.goal == Goal::Shorten {
+    if request.goal != Goal::Fix {
         moves = vec![(0, small)];
     }
     moves.into_iter().find_map(|(adds, drops)| {

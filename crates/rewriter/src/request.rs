@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use blamer::{Blame, ClusterKey, Observation};
+use suite::config::Objective;
 use suite::key::Answer;
-use suite::request::{Brief, Broken, Example, FailureExample, Fault, Rejected};
+use suite::request::{Brief, Broken, Example, FailureExample, Fault, Goal, Rejected};
 use suite::{Artifacts, Case, Digest, Failure, Request, excerpt, markdown, text};
 
 use crate::Rewriter;
@@ -105,7 +106,12 @@ impl Rewriter<'_> {
                 .filter(|it| it.len() <= 80)
                 .take(LABELS)
                 .collect(),
-            max_changed_lines: caps.max_changed_lines,
+            // Where cost is the aim, one edit may condense or delete all of the file.
+            max_changed_lines: caps.max_changed_lines
+                + match (self.suite.config.objective, blame.goal) {
+                    (Objective::Cost, Goal::Shorten) => content.lines().count(),
+                    _ => 0,
+                },
             // A file that is already over the cap may still be edited, but may not grow.
             max_bytes: caps.max_bytes.max(content.len()),
             ..Request::default()

@@ -1,7 +1,7 @@
 //! One call of the rewriter, and what comes of it.
 
 use anyhow::{Context, Result};
-use blamer::Observation;
+use blamer::{Observation, Passage};
 use runner::Gateway;
 use serde::{Deserialize, Serialize};
 use suite::{
@@ -105,6 +105,30 @@ impl<'a> Rewriter<'a> {
         self.checked(artifacts, request, drafts, &expected)
     }
 
+    /// The deletion of a passage, for which no proposer is asked.
+    pub fn delete(
+        &self,
+        artifacts: &Artifacts,
+        artifact: &str,
+        passage: &Passage,
+    ) -> Result<Rewrite> {
+        let text = artifacts.text(artifact).unwrap_or_default();
+        let edited = artifacts.with_text(artifact, &passage.deleted_from(&text));
+        self.stored(artifacts, &edited)
+    }
+
+    fn stored(&self, parent: &Artifacts, edited: &Artifacts) -> Result<Rewrite> {
+        self.store.put_artifacts(edited)?;
+        Ok(Rewrite {
+            outcome: Proposed::Edit {
+                edited: edited.digest(),
+            },
+            diff: crate::leaks::redact(&parent.diff(edited)),
+            usage: Usage::default(),
+            spares: Vec::new(),
+        })
+    }
+
     /// The first of an earlier call's spare edits, at no cost.
     pub fn spare(
         &self,
@@ -166,19 +190,14 @@ impl<'a> Rewriter<'a> {
             Err(reason) => return Ok(refused(&reason, String::new())),
         };
         let edited = artifacts.with_text(&request.artifact, &new);
-        let diff = artifacts.diff(&edited);
         if let Some(reason) = self.refusal(request, &new, expected)? {
-            let masked = self.mask_added(&diff, expected)?;
+            let masked = self.mask_added(&artifacts.diff(&edited), expected)?;
             return Ok(refused(&reason, text::clip(&masked, 4000)));
         }
-        self.store.put_artifacts(&edited)?;
         Ok(Rewrite {
-            outcome: Proposed::Edit {
-                edited: edited.digest(),
-            },
-            diff: crate::leaks::redact(&diff),
             usage,
-            spares: spares.clone(),
+            spares,
+            ..self.stored(artifacts, &edited)?
         })
     }
 

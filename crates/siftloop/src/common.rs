@@ -99,7 +99,7 @@ pub struct Spending {
     /// Use this kind of agent, and of rewriter, in place of the suite's
     #[arg(long, value_name = "KIND", display_order = 800)]
     pub agent: Option<String>,
-    /// Use this model in place of the suite's
+    /// Run the agent on this model. With `objective: cost`, it has to match the suite's own
     #[arg(long, display_order = 801)]
     pub model: Option<String>,
     /// The model's endpoint, in place of the suite's
@@ -150,6 +150,7 @@ impl Spending {
     pub fn load(&self, common: &Common) -> Result<Suite> {
         let mut suite = common.load()?;
         let config = &mut suite.config;
+        let own = config.agent.clone();
         if let Some(name) = self
             .agent
             .as_ref()
@@ -164,7 +165,7 @@ impl Spending {
             );
             let was_paid = config.agent.is_paid();
             config.agent = AgentSpec::of(kind);
-            config.rewriter = None;
+            (config.rewriter, config.search_model) = (None, None);
             // A count of free runs is no agreement to pay for as many.
             if !was_paid && config.budget.usd.is_none() {
                 config.budget.runs = None;
@@ -174,6 +175,17 @@ impl Spending {
             self.max_usd.is_none_or(|usd| (0.0..=1e9).contains(&usd)),
             "--max-usd takes a number of dollars, from 0 up"
         );
+        let is_own_agent =
+            self.base_url.is_none() && self.agent.as_ref().is_none_or(|it| *it == own.kind);
+        if is_own_agent
+            && self.model.is_some()
+            && self.model != own.model
+            && (own.model.is_some() || own.kind != "openai")
+        {
+            // The rewriter and the grader stay the suite's, though by default they follow the agent.
+            config.rewriter = config.effective_rewriter().cloned();
+            config.replaced_agent = Some(own);
+        }
         config.agent.model = self.model.clone().or(config.agent.model.take());
         config.agent.base_url = self.base_url.clone().or(config.agent.base_url.take());
         config.budget.runs = self.max_runs.or(config.budget.runs);

@@ -6,7 +6,7 @@ use anyhow::Result;
 use gate::Advice;
 use orchestrator::journal::Outcome;
 use orchestrator::project::Project;
-use orchestrator::summary::{Missing, Proposal, Summary, summarise};
+use orchestrator::summary::{Missing, Proposal, Saving, Summary, summarise};
 use suite::Suite;
 
 use crate::common::{Common, Exit};
@@ -131,7 +131,11 @@ fn verdict(summary: &Summary) -> Vec<String> {
     let mut lines = vec![
         match (summary.gain.zip(summary.interval), summary.outcome) {
             (Some((gain, interval)), _) => format!(
-                "{outcome}: {:+.1} points on {} held-out cases (95% interval {}): {}.",
+                "{outcome}: {}{:+.1} points on {} held-out cases (95% interval {}): {}.",
+                summary
+                    .saving
+                    .map(|it| format!("{:+.1}% in cost and ", -it.percent))
+                    .unwrap_or_default(),
                 gain * 100.0,
                 tested,
                 points(interval),
@@ -143,6 +147,7 @@ fn verdict(summary: &Summary) -> Vec<String> {
             (None, _) => format!("{outcome}: no held-out pair was run; {}.", summary.reason),
         },
     ];
+    lines.extend(summary.saving.and_then(saving));
     if let Missing { start, candidate } = summary.missing
         && start + candidate > 0
     {
@@ -151,8 +156,12 @@ fn verdict(summary: &Summary) -> Vec<String> {
         ));
     }
     if let Some(interval) = summary.group_interval {
-        let reading = if interval[0] > 0.0 {
-            "so the gain should carry over"
+        let reading = if interval[0] > -summary.margin.unwrap_or(0.0) {
+            if summary.margin.is_some() {
+                "so the score should hold there too"
+            } else {
+                "so the gain should carry over"
+            }
         } else {
             "so it is not shown to carry over"
         };
@@ -177,17 +186,33 @@ fn verdict(summary: &Summary) -> Vec<String> {
             _ => "discard it".to_owned(),
         };
         lines.push(format!(
-            "From all the runs, expect {:+.1} points; the chance that it is better is about {:.0}%. Advice: {advice}.",
-            gain * 100.0,
+            "From all the runs, expect {:+.1} points; the chance that it is {} is about {:.0}%. Advice: {advice}.",
+ gain * 100.0,
+if summary.margin.is_some() { "cheaper and within the margin" } else { "better" },
             (chance * 100.0).clamp(1.0, 99.0)
         ));
     }
     lines.extend(
         summary
             .cost_ratio
-            .filter(|it| (it - 1.0).abs() >= 0.05)
+            .filter(|it| (it - 1.0).abs() >= 0.05 && summary.saving.is_none())
             .map(|it| format!("A run with the edits costs {it:.2} times as much.")),
     );
+    let model = summary.model.as_deref().unwrap_or("the agent's own model");
+    match (&summary.model_to_match, &summary.search_model) {
+        (Some(dearer), _) => lines.push(format!(
+            "The result was run on {model}, and your instructions as they were on {dearer}."
+        )),
+        (_, Some(cheap)) => lines.push(format!(
+            "The train score is that of {cheap}, and the held-out score that of {model}."
+        )),
+        _ => {}
+    }
+    if summary.saving.is_some() && summary.model_to_match.is_none() {
+        lines.push(
+            "A rule that no case needs looks like filler, so read what was deleted.".to_owned(),
+        );
+    }
     if summary
         .best_constant
         .zip(summary.after)
@@ -215,6 +240,19 @@ fn verdict(summary: &Summary) -> Vec<String> {
     lines
 }
 
+fn saving(saving: Saving) -> Option<String> {
+    let paid_off = saving
+        .break_even_runs
+        .map(|runs| format!(", and pays for this loop after {runs} runs"));
+    let paid_off = paid_off.unwrap_or_default();
+    Some(match saving.usd_per_1000_runs {
+        _ if saving.percent <= 0.0 => return None,
+        Some(usd) => format!("That saves ${usd:.2} a thousand runs{paid_off}."),
+        None if saving.unit == "tokens" => format!("The runs have no price, so the saving is in tokens{paid_off}."),
+        None => "The agent reports no usage, so cost is the size of its instructions, prompt and answer.".to_owned(),
+    })
+}
+
 fn cost(summary: &Summary) -> Vec<String> {
     let notional = if summary.notional {
         " (notional: a subscription paid)"
@@ -237,6 +275,8 @@ fn cost(summary: &Summary) -> Vec<String> {
 fn next_steps(summary: &Summary, suite: &Suite) -> Vec<String> {
     let (files, saved) = (near(&suite.config.artifacts), near(&summary.candidate));
     let mut steps = match (summary.outcome, &summary.withheld) {
+        (Outcome::Proven, None) if summary.diff.is_empty() => vec![format!("No edit is needed: give your agent the model {}.", summary.model.as_deref().unwrap_or_default())],
+        (Outcome::Regressed | Outcome::Unproven, _) if summary.diff.is_empty() => vec!["Your files are as they were. Keep your model, or go on with `siftloop certify` and the same --model.".to_owned()],
         (Outcome::Proven, None) => vec![format!("The edits are applied to {files}. `siftloop revert` undoes them.")],
         (Outcome::Proven, Some(reason)) => vec![format!("Not applied, because {reason}. The result is in {saved}; `siftloop apply` adopts it.")],
         (Outcome::Regressed, _) => vec!["The edits were dropped, and your files are as they were. More varied train cases may help.".to_owned()],

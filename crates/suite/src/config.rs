@@ -34,6 +34,17 @@ pub struct Config {
     #[serde(default = "Config::default_keys")]
     pub keys: PathBuf,
     pub agent: AgentSpec,
+    /// What a loop aims at.
+    #[serde(default)]
+    pub objective: Objective,
+    /// The loss of score, from 0 to 1, that `objective: cost` has to rule out.
+    #[serde(default = "Config::default_margin")]
+    pub margin: f64,
+    /// A cheaper model for a loop's laps. The certificate still runs on the agent's own.
+    pub search_model: Option<String>,
+    /// The suite's own agent, if `--model` has named another model for it.
+    #[serde(skip)]
+    pub replaced_agent: Option<AgentSpec>,
     /// By default the agent's kind and model; a `command` agent has no default.
     pub rewriter: Option<AgentSpec>,
     /// Judges rubrics; by default the rewriter's model.
@@ -83,6 +94,10 @@ impl Config {
 
     fn format() -> u32 {
         Self::FORMAT
+    }
+
+    fn default_margin() -> f64 {
+        0.05
     }
 
     fn default_jobs() -> usize {
@@ -151,6 +166,23 @@ impl Config {
         named.or(others.into_iter().flatten().find(|spec| spec.is_model()))
     }
 
+    /// The agent that a cheaper model has to match: the suite's own, if `--model` replaced it in a loop for cost.
+    pub fn agent_to_match(&self) -> Option<&AgentSpec> {
+        self.replaced_agent
+            .as_ref()
+            .filter(|_| self.objective == Objective::Cost)
+    }
+
+    /// The agent of a loop's laps, if that is not the agent of its certificate. Instructions that are
+    /// being fitted to one model are searched on that model.
+    pub fn search_agent(&self) -> Option<AgentSpec> {
+        let differs = self.search_model.is_some() && self.search_model != self.agent.model;
+        (differs && self.agent_to_match().is_none()).then(|| AgentSpec {
+            model: self.search_model.clone(),
+            ..self.agent.clone()
+        })
+    }
+
     /// The file that holds the key of the case with this id, if there is one.
     pub fn key_file(&self, id: &str) -> Option<PathBuf> {
         crate::cases_file::key_files(self, id).next()
@@ -162,6 +194,17 @@ impl Config {
             .as_ref()
             .or((!self.agent.traits.is_program).then_some(&self.agent))
     }
+}
+
+/// What a loop aims at.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Objective {
+    /// A higher score.
+    #[default]
+    Score,
+    /// A cheaper run, with a loss of score that is less than `margin`.
+    Cost,
 }
 
 /// When a proven result goes into the user's files.
@@ -222,6 +265,15 @@ impl AgentSpec {
     pub fn resolve(&mut self, registry: &Registry) -> anyhow::Result<()> {
         self.traits = Kind::named(&self.kind, registry)?;
         Ok(())
+    }
+
+    /// Its model, or else its kind, for a message.
+    pub fn name(&self) -> String {
+        match &self.model {
+            Some(model) => model.clone(),
+            None if self.is_model() => format!("the default model of `{}`", self.kind),
+            None => format!("`{}`", self.kind),
+        }
     }
 
     /// Whether it can be asked anything in plain words.

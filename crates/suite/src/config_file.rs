@@ -88,6 +88,20 @@ fn config_fault(config: &Config) -> Option<(&'static str, String, &'static str)>
             ));
         }
     }
+    if !(0.001..=0.5).contains(&config.margin) {
+        return Some((
+            "margin",
+            format!("`margin` is {}", config.margin),
+            "give a share of the score from 0.001 to 0.5, such as 0.05 for five points",
+        ));
+    }
+    if config.search_model.is_some() && config.agent.traits.is_built_in {
+        return Some((
+            "search_model",
+            format!("the `{}` agent has no model", config.agent.kind),
+            "delete `search_model`",
+        ));
+    }
     if !(1..=1024).contains(&config.jobs) {
         return Some((
             "jobs",

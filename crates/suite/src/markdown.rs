@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 use serde_json::{Map, Value};
 
 /// The lines between which a file holds its report contract. No rewriter may edit there.
@@ -151,6 +151,31 @@ fn sections_in(text: &str, span: Range<usize>) -> Vec<Section> {
     }
     sections.retain(|section| !text[section.range.clone()].trim().is_empty());
     sections
+}
+
+/// The starts of the lines at which the text can be divided: before a block, a list item or a line of a
+/// paragraph, and never inside code, a table or a list item.
+pub fn block_starts(text: &str) -> Vec<usize> {
+    let (mut starts, mut open) = (Vec::new(), Vec::new());
+    for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
+        let line = text[..range.start].rfind('\n').map_or(0, |it| it + 1);
+        match event {
+            Event::Start(tag) => {
+                starts.extend(matches!(open[..], [] | [Tag::List(_)]).then_some(line));
+                open.push(tag);
+            }
+            Event::End(_) => drop(open.pop()),
+            // Prose that is wrapped by hand is divided only between sentences.
+            Event::SoftBreak | Event::HardBreak if matches!(open[..], [Tag::Paragraph]) => {
+                let next = text[range.end..].trim_start();
+                starts.extend((!next.starts_with(char::is_lowercase)).then_some(range.end));
+            }
+            _ => {}
+        }
+    }
+    starts.retain(|start| *start == 0 || text[..*start].ends_with('\n'));
+    starts.dedup();
+    starts
 }
 
 /// Rows in columns, as Markdown that also reads well in a terminal.

@@ -5,13 +5,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Goal {
     /// Mend the failures.
     #[default]
     Fix,
     /// Delete what does not earn its place.
     Shorten,
+    /// Have the agent do the same work in fewer turns.
+    SaveTurns,
+    /// Delete one passage. That takes no rewriter, so no request has this goal.
+    Delete,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use crate::driver::{Calls, Caps, Metered, Spent};
+use crate::driver::{Calls, Caps, Metered, Plan, Spent};
 
 /// The cap on runs if none is named, unless the agent is free of both noise and charge.
-pub(crate) const DEFAULT_RUNS: u32 = 600;
+pub(crate) const DEFAULT_RUNS: u32 = suite::config::Budget::DEFAULT_RUNS;
 /// A run in flight may cost this much more than the dearest so far.
 const COST_MARGIN: f64 = 1.25;
 /// The dearest of a few different prices says less about the next.
@@ -50,14 +50,22 @@ pub(crate) struct BudgetTracker {
 }
 
 impl BudgetTracker {
-    pub fn new(mut budget: Caps, noise_free: bool, spent: Spent) -> Self {
-        if !noise_free || budget.micro_usd.is_some() {
+    pub fn new(plan: &Plan, spent: Spent) -> Self {
+        let mut budget = plan.budget;
+        if !plan.is_exact() || budget.micro_usd.is_some() {
             budget.runs.get_or_insert(DEFAULT_RUNS);
         }
-        let runs = Prices {
-            count: spent.calls(),
-            total: spent.micro_usd,
-            dearest: spent.dearest_micro_usd,
+        let runs = match plan.micro_usd_a_run {
+            Some(price) => Prices {
+                count: 1,
+                total: price,
+                dearest: price,
+            },
+            None => Prices {
+                count: spent.calls(),
+                total: spent.micro_usd,
+                dearest: spent.dearest_micro_usd,
+            },
         };
         Self {
             budget,

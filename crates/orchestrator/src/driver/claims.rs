@@ -14,26 +14,28 @@ const MORE_PAIRS: usize = 10;
 /// Tests a candidate against the plan's start, on fresh pairs of held-out runs.
 pub fn certify(runs: &mut impl Runs, plan: &Plan, claim: &Claim<'_>) -> Result<Certificate> {
     ensure!(
-        claim.candidate != plan.start,
+        claim.candidate != plan.reference(),
         "the candidate is the start itself, so there is nothing to certify"
     );
     let earlier = claim.earlier.filter(|it| !it.sample.pairs.is_empty());
     let design = Design {
         stage: Stage::Certificate,
-        arms: [&plan.start, claim.candidate],
+        arms: [plan.reference(), claim.candidate],
         cases: (0..plan.cases.len())
             .filter(|case| plan.cases[*case].holdout)
             .collect(),
         train: Vec::new(),
         spent: claim.spent,
         opening: earlier.map(|it| it.opening),
+        planned: earlier.map_or(claim.planned, |it| it.sample.planned),
     };
     let recorded = earlier.map_or(0, |it| it.sample.pairs.len());
     let groups = gate::Case::groups(plan.cases.iter().filter(|case| case.holdout));
     let collected = collect(runs, plan, design, |paired, more_pairs| {
         // A gain is applied only once enough groups have been tested.
-        let lacks_groups =
-            paired.gain() > 0.0 && groups >= CASES_TO_APPLY && paired.groups() < CASES_TO_APPLY;
+        let lacks_groups = (paired.gain() > 0.0 || plan.cost.is_some())
+            && groups >= CASES_TO_APPLY
+            && paired.groups() < CASES_TO_APPLY;
         let may_give_up = paired.pairs() >= recorded + MORE_PAIRS;
         let is_over =
             (paired.pairs() > recorded && !lacks_groups && paired.is_settled(claim.attempt))
@@ -87,6 +89,7 @@ pub fn regress(
         train,
         spent: Spent::default(),
         opening: None,
+        planned: 0,
     };
     let collected = collect(runs, plan, design, |paired, _| {
         paired.train_share(reachable)

@@ -105,6 +105,8 @@ pub struct Ask<'a> {
     pub lap: usize,
     pub goal: Goal,
     pub incumbent: &'a str,
+    /// For a deletion: into how many passages to divide the instructions.
+    pub passages: usize,
     /// The laps whose edits the incumbent holds.
     pub kept: &'a [usize],
     /// The train runs to blame, by case: the incumbent's own, and other arms' where the edits by
@@ -152,6 +154,9 @@ pub struct Edit {
     pub needs: Vec<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excludes: Vec<usize>,
+    /// More deletions follow at once, and all of them share the same runs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits: bool,
     /// What the rewriter's call cost.
     pub micro_usd: u64,
 }

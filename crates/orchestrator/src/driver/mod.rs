@@ -20,12 +20,12 @@ mod signal;
 mod tally;
 
 pub use claims::{REGRESS_RUNS, certify, regress};
-pub use forecast::{CASES_TO_APPLY, Forecast, forecast};
+pub use forecast::{CASES_TO_APPLY, Forecast, forecast, planned_pairs, share_of_search};
 pub use lab::{
     Ask, Calls, Edit, Event, Finished, Goal, Lab, Metered, PlannedRun, Proposal, Runs, Stage,
     Stored,
 };
-pub use plan::{Caps, Plan, Spent};
+pub use plan::{Caps, CostObjective, DEARER_MODEL, Plan, Spent};
 pub use record::{Certificate, Claim, Lap, Mix, Search, Stop, Verdict, outlook};
 pub use replay::{replay, replay_certificate};
 pub use search::search;

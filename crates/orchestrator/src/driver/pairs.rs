@@ -26,6 +26,8 @@ pub(crate) struct Design<'a> {
     pub spent: Spent,
     /// The opening of the test that this one goes on with.
     pub opening: Option<usize>,
+    /// As in the sample.
+    pub planned: usize,
 }
 
 pub(crate) struct Collected {
@@ -103,11 +105,12 @@ pub(crate) fn collect<'a, R: Runs>(
                 .min((affordable - guard_pairs).max(1))
         }
     };
+    let planned = design.planned;
     let unmet = guards.filter(|case| !design.cases[..opening].contains(case));
     let mut collector = Collector {
         // The exact gate has already run the train guards of a certificate.
         guard_queue: unmet
-            .filter(|_| !plan.noise_free || design.stage != Stage::Certificate)
+            .filter(|_| !plan.is_exact() || design.stage != Stage::Certificate)
             .collect(),
         scheduler,
         plan,
@@ -124,6 +127,7 @@ pub(crate) fn collect<'a, R: Runs>(
         opening,
         sample: Sample {
             opening,
+            planned,
             ..Sample::default()
         },
     };

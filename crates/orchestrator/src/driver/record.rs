@@ -3,7 +3,7 @@
 use gate::{Micro, Observation};
 use serde::{Deserialize, Serialize};
 
-use crate::driver::{Edit, Goal, Spent};
+use crate::driver::{Edit, Goal, Plan, Spent};
 
 /// One finished lap. With the plan and the laps before it, it is enough to decide the lap again.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -76,6 +76,9 @@ pub enum Stop {
     Plateau,
     /// No train failure is left to blame.
     NothingToFix,
+    NothingToShorten,
+    /// The cheaper model scores as well as the dearer one on the train cases.
+    Matched,
     /// The scores cannot guide a search, for this cause.
     BrokenSignal(String),
     /// The same, after some edits were kept.
@@ -88,6 +91,8 @@ impl std::fmt::Display for Stop {
             Self::Budget => "the search has used its share of the budget",
             Self::Plateau => "edits have stopped helping",
             Self::NothingToFix => "no failure is left to fix on the train cases",
+            Self::NothingToShorten => "every passage that runs read has been tried",
+            Self::Matched => "the cheaper model has matched the dearer one on the train cases",
             Self::BrokenSignal(cause) | Self::Stalled(cause) => cause,
         })
     }
@@ -123,6 +128,8 @@ pub struct Claim<'a> {
     pub spent: Spent,
     /// The unproven certificate of this candidate, whose test goes on.
     pub earlier: Option<&'a Certificate>,
+    /// For a test of cost: the pairs that it expected to afford, before any was run.
+    pub planned: usize,
 }
 
 /// A finished certificate. With the plan, it is enough to judge it again.
@@ -140,11 +147,24 @@ pub struct Certificate {
 }
 
 /// What to believe of a candidate, from its search and its certificate, where it had them.
-pub fn outlook(search: Option<&Search>, certificate: Option<&Certificate>) -> gate::Outlook {
+/// For cost, a candidate is better if it is cheaper and loses less than the margin.
+pub fn outlook(
+    plan: &Plan,
+    search: Option<&Search>,
+    certificate: Option<&Certificate>,
+) -> gate::Outlook {
     let finding = certificate.map(|it| &it.finding);
+    // A search on a cheaper model says nothing of how it compares with the dearer one.
+    let search = search.filter(|_| plan.reference() == plan.start);
+    let ratio = certificate.and_then(|it| plan.paired(&it.sample).ok()?.cost_ratio());
     gate::Outlook::of(
         search.and_then(|it| Some(it.expected?.map(Micro::value))),
         finding.and_then(|it| Some((it.estimate.as_ref()?, it.cases))),
         finding.map_or(gate::Outcome::Unproven, |it| it.outcome),
+        match plan.cost {
+            Some(cost) if ratio.is_none_or(|it| it < 1.0) => -cost.margin.value(),
+            Some(_) => f64::INFINITY,
+            None => 0.0,
+        },
     )
 }

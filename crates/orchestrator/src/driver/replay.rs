@@ -10,17 +10,21 @@ pub(crate) struct History {
     pub pool: Pool,
     pub arms: Vec<String>,
     pub laps: Vec<usize>,
-    noise_free: bool,
+    is_exact: bool,
 }
 
 impl History {
     pub fn of(plan: &Plan, laps: &[Lap]) -> Result<Self> {
         let mut history = Self {
-            pool: Pool::new(&plan.cases, plan.noise_free, plan.seed, &plan.tuning),
+            pool: Pool::new(&plan.cases, plan.is_exact(), plan.seed, &plan.tuning),
             arms: vec![plan.start.clone()],
             laps: Vec::new(),
-            noise_free: plan.noise_free,
+            is_exact: plan.is_exact(),
         };
+        if let Some(cost) = plan.cost.filter(|_| plan.shortens()) {
+            let worth = plan.tuning.search.saving_worth.value() * cost.margin.value();
+            history.pool.aim_at_cost(worth, cost.bytes);
+        }
         for (index, lap) in laps.iter().enumerate() {
             ensure!(lap.number == index + 1, "lap {} is missing", index + 1);
             let context = || format!("lap {} does not follow from its runs", lap.number);
@@ -54,14 +58,14 @@ impl History {
         self.arms
             .iter()
             .position(|arm| arm == name)
-            .filter(|_| !self.noise_free)
+            .filter(|_| !self.is_exact)
     }
 
     /// Opens a lap's edit, and gives its arm.
     pub fn open(&mut self, lap: &Lap, edit: &Edit) -> Result<usize> {
         let change = Change {
             growth: edit.growth,
-            shorten: lap.goal == Goal::Shorten,
+            shorten: matches!(lap.goal, Goal::Shorten | Goal::Delete),
             skill: edit.skill.clone(),
             shown: edit.shown.clone(),
             quoted: edit.quoted.clone(),
@@ -87,7 +91,7 @@ impl History {
     /// Writes the gate's decisions into a lap whose runs are all in. `before` was the best set.
     pub fn close(&mut self, lap: &mut Lap, before: &[usize]) {
         let own = lap.edit.as_ref().map(|_| self.laps.len() - 1);
-        let decision = own.map(|edit| match self.noise_free {
+        let decision = own.map(|edit| match self.is_exact {
             true => self.pool.decide(&Room {
                 last_call: lap.cut_short,
                 ..Room::default()
@@ -96,7 +100,7 @@ impl History {
         });
         (lap.kept, lap.gain, lap.interval) = (false, Micro(0), [Micro(0); 2]);
         if let Some(decision) = decision {
-            if self.noise_free {
+            if self.is_exact {
                 self.pool.close(&decision);
             }
             let Decision {

@@ -28,7 +28,7 @@ pub(crate) struct Scheduler<'a, R> {
 
 impl<'a, R: Runs> Scheduler<'a, R> {
     pub fn new(runs: &'a mut R, plan: &'a Plan, spent: Spent) -> Self {
-        let mut budget = BudgetTracker::new(plan.budget, plan.noise_free, spent);
+        let mut budget = BudgetTracker::new(plan, spent);
         budget.metered = runs.metered();
         Self {
             runs,

@@ -24,6 +24,11 @@ const PATIENCE_WITH_GAIN: usize = 8;
 /// Every so many laps one tries to shorten, once kept edits have added this many bytes.
 const SHORTEN_EVERY: usize = 20;
 const SHORTEN_AFTER_BYTES: i64 = 2000;
+/// A search for cost deletes passages again after this many edits by the rewriter.
+const REWRITES_A_ROUND: usize = 4;
+/// The runs that it takes to judge one passage, and the most passages that are tried together.
+const RUNS_A_PASSAGE: usize = 5;
+const MOST_PASSAGES: usize = 24;
 /// A lap is not begun with fewer calls than this to spend.
 const SMALLEST_LAP: usize = 4;
 /// The fewest train cases that a search starts on, and the failing cases that blame gets.
@@ -81,7 +86,7 @@ pub fn search(lab: &mut impl Lab, plan: &Plan, laps: &[Lap]) -> Result<Search> {
             .laps
             .iter()
             .enumerate()
-            .filter(|_| !plan.noise_free)
+            .filter(|_| !plan.is_exact())
             .map(verdict)
             .collect(),
         spent: searcher.scheduler.budget.spent(),
@@ -92,6 +97,8 @@ pub fn search(lab: &mut impl Lab, plan: &Plan, laps: &[Lap]) -> Result<Search> {
 struct Past {
     number: usize,
     growth: Option<i64>,
+    goal: Goal,
+    waits: bool,
     is_closing: bool,
 }
 
@@ -120,6 +127,8 @@ impl<L: Lab> Searcher<'_, L> {
         self.laps.push(Past {
             number: lap.number,
             growth: lap.edit.as_ref().map(|edit| edit.growth),
+            goal: lap.goal,
+            waits: lap.edit.as_ref().is_some_and(|edit| edit.waits),
             is_closing: lap.retries.is_some(),
         });
     }
@@ -129,7 +138,7 @@ impl<L: Lab> Searcher<'_, L> {
         let mut stop = self.reason_to_stop();
         let incumbent = self.history.incumbent()?;
         for arm in
-            (0..self.history.arms.len()).filter(|arm| !self.plan.noise_free || *arm == incumbent)
+            (0..self.history.arms.len()).filter(|arm| !self.plan.is_exact() || *arm == incumbent)
         {
             self.recall(arm, false)?;
         }
@@ -148,7 +157,7 @@ impl<L: Lab> Searcher<'_, L> {
                 .or_else(|| self.reason_to_stop());
         };
         // The runs that are left go to the edits that are still open.
-        let is_closed = self.plan.noise_free || self.laps.last().is_none_or(|lap| lap.is_closing);
+        let is_closed = self.plan.is_exact() || self.laps.last().is_none_or(|lap| lap.is_closing);
         let retries = self.history.laps.last().copied();
         if !is_closed
             && retries.is_some()
@@ -176,8 +185,16 @@ impl<L: Lab> Searcher<'_, L> {
     }
 
     fn next_lap(&mut self) -> Result<ControlFlow<Stop, Lap>> {
-        if !self.survey()? {
+        if self.streak(|lap| lap.waits) == 0 && !self.survey()? {
             return Ok(Break(Stop::Budget));
+        }
+        let pool = &self.history.pool;
+        if self
+            .plan
+            .target
+            .is_some_and(|it| pool.before_and_after()[0] + pool.gain()[0] >= it.value())
+        {
+            return Ok(Break(Stop::Matched));
         }
         if let Some(stop) = self.broken_signal() {
             return Ok(Break(stop));
@@ -189,6 +206,7 @@ impl<L: Lab> Searcher<'_, L> {
         let (edit, reason, calls) = match proposal {
             Proposal::Edit(edit, calls) => (Some(edit), String::new(), calls),
             Proposal::NoEdit(reason, calls) => (None, reason, calls),
+            Proposal::Nothing if self.plan.shortens() => return Ok(Break(Stop::NothingToShorten)),
             Proposal::Nothing => return Ok(Break(Stop::NothingToFix)),
         };
         self.scheduler.budget.pay_rewrites(calls);
@@ -223,7 +241,7 @@ impl<L: Lab> Searcher<'_, L> {
         let (pool, budget) = (&self.history.pool, &self.scheduler.budget);
         let kept = self.history.laps_of(pool.kept());
         let idle = self.streak(|lap| !kept.contains(&lap.number));
-        let patience = if self.plan.noise_free {
+        let patience = if self.plan.is_exact() {
             EXACT_PATIENCE
         } else if pool.gain()[0] >= LARGE_GAIN {
             // Where good edits have been rare, a longer wait for the next is no sign of the end.
@@ -231,7 +249,7 @@ impl<L: Lab> Searcher<'_, L> {
         } else {
             PATIENCE
         };
-        let closing = match self.plan.noise_free || self.history.laps.is_empty() {
+        let closing = match self.plan.is_exact() || self.history.laps.is_empty() {
             true => 0,
             false => {
                 (self.plan.tuning.search.closing.value()
@@ -278,7 +296,10 @@ impl<L: Lab> Searcher<'_, L> {
             cases: first.max(FIRST_CASES)
                 + spent.saturating_sub(first) / search.calls_per_new_case.max(1),
             // A rewriter that found nothing to change is shown more.
-            failing: FAILING + 2 * self.streak(|lap| lap.growth.is_none()),
+            failing: match self.plan.shortens() {
+                true => 0,
+                false => FAILING + 2 * self.streak(|lap| lap.growth.is_none()),
+            },
         }
     }
 
@@ -297,28 +318,53 @@ impl<L: Lab> Searcher<'_, L> {
             }
             self.scheduler.runs.progress(Event::Survey);
             if !self.run_batch(slots, SMALLEST_LAP - 1)? {
-                return Ok(!self.plan.noise_free && !self.history.pool.standing().is_empty());
+                return Ok(!self.plan.is_exact() && !self.history.pool.standing().is_empty());
             }
         }
+    }
+
+    /// What the next lap should ask for, and what else if there is nothing to that.
+    fn goals(&self, kept: &[usize]) -> Vec<Goal> {
+        if self.plan.shortens() {
+            let mut goals = vec![Goal::Delete, Goal::Shorten, Goal::SaveTurns];
+            let rewrites = self.streak(|lap| lap.goal != Goal::Delete);
+            let is_waiting = (1..MOST_PASSAGES).contains(&self.streak(|lap| lap.waits));
+            if !self.laps.is_empty() && !is_waiting && rewrites < REWRITES_A_ROUND {
+                goals.swap(0, 2);
+                goals[..2].rotate_left(1 - rewrites % 2);
+            }
+            return goals;
+        }
+        let growth: i64 = kept
+            .iter()
+            .filter_map(|lap| self.laps[lap - 1].growth)
+            .sum();
+        let is_due =
+            (self.laps.len() + 1).is_multiple_of(SHORTEN_EVERY) && growth >= SHORTEN_AFTER_BYTES;
+        Vec::from_iter(
+            is_due
+                .then_some(Goal::Shorten)
+                .into_iter()
+                .chain([Goal::Fix]),
+        )
     }
 
     fn propose(&mut self) -> Result<(Goal, Proposal)> {
         let lap = self.laps.len() + 1;
         let kept = self.history.laps_of(self.history.pool.kept());
-        let growth: i64 = kept
-            .iter()
-            .filter_map(|lap| self.laps[lap - 1].growth)
-            .sum();
-        let is_due = lap.is_multiple_of(SHORTEN_EVERY) && growth >= SHORTEN_AFTER_BYTES;
-        for goal in is_due
-            .then_some(Goal::Shorten)
-            .into_iter()
-            .chain([Goal::Fix])
-        {
+        let spare = self
+            .scheduler
+            .budget
+            .runs_left()
+            .saturating_sub(self.reserve());
+        // In steps, so that the passages stay the same from one lap of a round to the next.
+        let passages = (spare / RUNS_A_PASSAGE / 6 * 6).clamp(6, MOST_PASSAGES);
+        for goal in self.goals(&kept) {
             let proposal = self.scheduler.runs.propose(&Ask {
                 lap,
                 goal,
                 incumbent: &self.history.arms[self.history.incumbent()?],
+                passages,
                 kept: &kept,
                 runs: self.history.pool.standing(),
             })?;
@@ -343,8 +389,10 @@ impl<L: Lab> Searcher<'_, L> {
             self.history.pool.update();
         }
         lap.edit = edit;
-        if !self.plan.noise_free {
-            self.share_runs(&mut lap)?;
+        if !self.plan.is_exact() {
+            if !lap.edit.as_ref().is_some_and(|edit| edit.waits) {
+                self.share_runs(&mut lap)?;
+            }
         } else if lap.edit.is_some() {
             lap.cut_short = !self.exact_trial()?;
         }

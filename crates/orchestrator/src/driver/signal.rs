@@ -43,7 +43,11 @@ pub(crate) fn broken(plan: &Plan, pool: &Pool, laps: usize, trials: usize) -> Op
         format!(
             "no skill loaded in any of {count} runs, so its text is never read; make its description fit the prompts"
         )
-    } else if trials >= ENOUGH_TRIALS && runs().all(|run| run.score == first.score) {
+    } else if trials >= ENOUGH_TRIALS
+        // That no deletion changes a good score is just what a search for cost hopes to find.
+        && (!plan.shortens() || first.score == gate::Micro(0))
+        && runs().all(|run| run.score == first.score)
+    {
         format!(
             "all {count} runs scored the same ({:.2}) through {trials} edits; check that the keys fit the reports and that the agent reads its instructions",
             first.score.value()

@@ -71,6 +71,12 @@ pub struct Started {
     pub lock: Digest,
     pub agent: String,
     pub model: Option<String>,
+    /// The model of the laps, if it is not `model`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search_model: Option<String>,
+    /// The dearer model that `model` has to match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model_to_match: Option<String>,
     pub rewriter: Option<String>,
     /// Artifacts that were handed to `certify`. No lap follows then.
     pub given: Option<Digest>,
@@ -121,6 +127,9 @@ pub struct Blamed {
     pub section: String,
     pub cluster: Option<ClusterKey>,
     pub reasons: Vec<String>,
+    /// What the lap deletes, if that is all it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passage: Option<blamer::Passage>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -103,7 +103,7 @@ fn the_forecast_is_near_the_share_that_is_proven() {
         let ease = [0.1, 0.4, 0.7][case % 3];
         passes(ease + 0.2 * edits.len() as f64, coin)
     };
-    let forecast = orchestrator::driver::forecast(&Script::new(agent, 40, 600, 0).plan, &[]);
+    let forecast = orchestrator::driver::forecast(&Script::new(agent, 40, 600, 0).plan, &[], None);
     let is_proven = |seed: &u64| {
         let finding = Script::new(agent, 40, 150, *seed)
             .certify("1", 1, None)
@@ -118,7 +118,8 @@ fn the_forecast_is_near_the_share_that_is_proven() {
         "{large} against {share}"
     );
 
-    let tiny = orchestrator::driver::forecast(&Script::new(agent, 8, 40, 0).plan, &[]).to_string();
+    let tiny =
+        orchestrator::driver::forecast(&Script::new(agent, 8, 40, 0).plan, &[], None).to_string();
     assert!(
         tiny.contains("Proof is unlikely") && tiny.contains("--propose"),
         "{tiny}"

@@ -98,6 +98,7 @@ fn share_proven(before: &Pools, after: &Pools, runs: u32) -> f64 {
             attempt: 1,
             spent: Default::default(),
             earlier: None,
+            planned: 0,
         };
         orchestrator::driver::certify(&mut dealer, &plan, &claim)
             .unwrap()

@@ -117,6 +117,7 @@ impl Script {
                 attempt,
                 spent,
                 earlier,
+                planned: 0,
             },
         )
     }

@@ -18,6 +18,7 @@ mod quiz;
 mod released;
 mod reporting;
 mod rewriting;
+mod savings;
 mod scoring;
 mod suites;
 mod toolbox;

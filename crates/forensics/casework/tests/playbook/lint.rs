@@ -24,7 +24,8 @@ fn all_24_lint_and_the_manual_counts_their_steps() {
         steps().count(),
         steps().filter(|step| step.is_tried()).count(),
     );
-    let manual = std::fs::read_to_string(testkit::repository().join("docs/forensics/playbooks.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(testkit::repository().join("docs/forensics/playbooks.md")).unwrap();
     let counts = format!(
         "Of {all} steps, {tried} are run on evidence and {} are marked",
         all - tried

@@ -11,7 +11,8 @@ use crate::{evidence, scenario, small, tree};
 
 /// The example in the manual.
 fn example() -> String {
-    let manual = fs::read_to_string(testkit::repository().join("docs/forensics/dataset.md")).unwrap();
+    let manual =
+        fs::read_to_string(testkit::repository().join("docs/forensics/dataset.md")).unwrap();
     let (_, rest) = manual.split_once("```yaml\n").unwrap();
     rest.split_once("```").unwrap().0.to_owned()
 }

@@ -180,7 +180,7 @@ impl<L: Lab> Searcher<'_, L> {
     pub(super) fn take_unrecorded(&mut self) -> Vec<Observation> {
         let mut runs = std::mem::take(&mut self.unrecorded);
         // The exact gate does not care which run finished first, so the record does not say.
-        if self.plan.noise_free {
+        if self.plan.is_exact() {
             runs.sort_by_key(|run| (run.arm, run.case));
         }
         runs

@@ -21,6 +21,7 @@ pub fn rewrite(request: &Request) -> Option<String> {
     let book = Rulebook::of([(request.artifact.as_str(), request.content.as_str())]);
     let study = Study::of(request, &book);
     let text = match request.goal {
+        Goal::SaveTurns | Goal::Delete => None,
         Goal::Shorten => edit::without_a_spare_rule(request, &study, &book),
         Goal::Fix if request.section == "description" => {
             edit::with_wider_description(request, &study)

@@ -1,0 +1,83 @@
+//! What each edit saves, for a search that aims at cost.
+//!
+//! The logarithm of a run's cost is its case's level plus the effects of its edits. An effect has a
+//! normal prior from the edit's length, and the posterior means are found by backfitting (Hastie and
+//! Tibshirani 1986).
+
+use crate::Pool;
+use crate::pool::mean;
+
+/// The variance of the logarithm of a run's cost within one case, on recorded agents.
+const NOISE: f64 = 0.35 * 0.35;
+/// Instructions are taken to cause this share of a run's cost, until the runs say otherwise.
+const INSTRUCTIONS_SHARE: f64 = 0.7;
+/// The mean and the standard deviation of what an edit saves that was written to save turns.
+const TURNS_PRIOR: [f64; 2] = [0.04, 0.15];
+
+impl Pool {
+    /// Makes the search aim at cost. Saving a whole run's cost is worth `worth` in score, and the
+    /// instructions start with this many bytes.
+    pub fn aim_at_cost(&mut self, worth: f64, bytes: u64) {
+        self.economy = Some(Economy {
+            worth,
+            bytes: bytes.max(1) as f64,
+            savings: Vec::new(),
+        });
+    }
+
+    /// The share of a run's cost that the edit is thought to save, in a search that aims at cost.
+    pub(crate) fn saving(&self, edit: usize) -> Option<f64> {
+        Some(1.0 - (-self.economy.as_ref()?.savings.get(edit)?).exp())
+    }
+
+    /// Fits the savings again, and gives each edit their worth in place of the price of its length.
+    pub(crate) fn price_savings(&mut self) {
+        let Some(mut economy) = self.economy.take() else {
+            return;
+        };
+        let priors = Vec::from_iter(self.model.edits.iter().map(|edit| {
+            let reach = mean(self.known().map(|case| f64::from(edit.reaches[case])));
+            let saved = -INSTRUCTIONS_SHARE * reach * edit.change.growth as f64 / economy.bytes;
+            match edit.change.shorten {
+                true => [saved, 0.005 + saved.abs()],
+                false => [saved + TURNS_PRIOR[0], TURNS_PRIOR[1]],
+            }
+        }));
+        let savings = &mut economy.savings;
+        savings.extend(priors[savings.len()..].iter().map(|it| it[0]));
+        // Tokens, because a new mix of edits misses the prompt cache and so looks dearer than it will be.
+        let mut residuals = Vec::from_iter(self.observations.iter().map(|run| {
+            let cost = Some(run.measure.tokens).filter(|it| *it > 0);
+            let saved: f64 = self.arms[run.arm].iter().map(|it| savings[*it]).sum();
+            (cost.unwrap_or(run.measure.micro_usd).max(1) as f64).ln() + saved
+        }));
+        for (edit, [expected, sd]) in priors.into_iter().enumerate() {
+            let has =
+                |run: &usize| f64::from(self.arms[self.observations[*run].arm].contains(&edit));
+            let (mut product, mut square) = (0.0, 0.0);
+            for runs in self.by_case.iter().filter(|runs| runs.len() > 1) {
+                let share = mean(runs.iter().map(has));
+                for run in runs {
+                    product += (has(run) - share) * (savings[edit] * has(run) - residuals[*run]);
+                    square += (has(run) - share).powi(2);
+                }
+            }
+            let weight = NOISE / (sd * sd);
+            let saving = (product + weight * expected) / (square + weight);
+            for (run, residual) in residuals.iter_mut().enumerate() {
+                *residual += has(&run) * (saving - savings[edit]);
+            }
+            savings[edit] = saving;
+            self.model.edits[edit].price = -economy.worth * saving;
+        }
+        self.economy = Some(economy);
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Economy {
+    worth: f64,
+    bytes: f64,
+    /// By edit, the fall in the logarithm of a run's cost.
+    savings: Vec<f64>,
+}
