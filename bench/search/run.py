@@ -104,15 +104,31 @@ def regression(bench: Bench) -> None:
     table("World | True drop | Worse | No worse | Undecided", rows)
 
 
+def cost(bench: Bench) -> None:
+    rows: list[list[object]] = []
+    for flips in [0.02, 0.064, 0.12]:
+        for needy in [1.0, 0.5]:
+            seeds = range(FIRST_SEED, FIRST_SEED + bench.seeds)
+            worlds = [{"seed": seed, "rules": 4, "needy": needy, "flips": flips} for seed in seeds]
+            ends = [bench.simulator.ask("save", world=it, runs=600) for it in worlds]
+            good = [is_proven(it) and it["saving"] >= 0.4 and not it["rules_lost"] for it in ends]
+            lossy = [bench.simulator.ask("loss", world=it, runs=420, loss=0.1) for it in worlds]
+            shares = [good, [it["rules_lost"] > 0 for it in ends], [it == "proven" for it in lossy]]
+            rows.append([flips, needy, estimate([it["saving"] for it in ends]), *map(share, shares)])
+    table("Flips | Need a rule | Saving | Success | Rule lost | Proven at the margin", rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("simulator", type=Path)
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--cache", type=Path, help="keeps the rivals' results between runs")
+    parts = {it.__name__: it for it in (honesty, against_rivals, calibration, regression, cost)}
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
     bench = Bench(Simulator(args.simulator), args.seeds, args.cache)
-    for part in honesty, against_rivals, calibration, regression:
-        part(bench)
+    for part in args.parts:
+        parts[part](bench)
 
 
 if __name__ == "__main__":

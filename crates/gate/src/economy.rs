@@ -35,12 +35,24 @@ impl Pool {
         let Some(mut economy) = self.economy.take() else {
             return;
         };
+        let tokens = mean(
+            self.observations
+                .iter()
+                .map(|run| run.measure.tokens as f64),
+        );
         let priors = Vec::from_iter(self.model.edits.iter().map(|edit| {
             let reach = mean(self.known().map(|case| f64::from(edit.reaches[case])));
-            let saved = -INSTRUCTIONS_SHARE * reach * edit.change.growth as f64 / economy.bytes;
+            let removed = -INSTRUCTIONS_SHARE * reach * edit.change.growth as f64;
             match edit.change.shorten {
-                true => [saved, 0.005 + saved.abs()],
-                false => [saved + TURNS_PRIOR[0], TURNS_PRIOR[1]],
+                true => [
+                    removed / economy.bytes,
+                    0.005 + removed.abs() / economy.bytes,
+                ],
+                // Beside runs of many turns a further line is cheap, however short the file was.
+                false => [
+                    removed / tokens.max(economy.bytes) + TURNS_PRIOR[0],
+                    TURNS_PRIOR[1],
+                ],
             }
         }));
         let savings = &mut economy.savings;

@@ -70,13 +70,16 @@ impl Paired<'_> {
             true => self.flips(|it| case_gain(it) + margin).p_below() <= alpha,
             false => self.bets.mirrored().exceeds(margin, alpha),
         };
+        let points = format!("{} points", (margin * 1000.0).round() / 10.0);
         let (loss, ratio) = (
-            format!("a loss of {:.0} points", margin * 100.0),
+            format!("a loss of {points}"),
             self.cost_ratio().unwrap_or(1.0),
         );
         let test = |p| p_words(p, self.noise_free, alpha);
         let harm = if fell {
-            Some(format!("the score fell, by more than {loss}"))
+            Some(format!(
+                "the score fell by more than the margin of {points}"
+            ))
         } else {
             (dearer <= alpha && ratio > 1.0).then(|| format!("a run costs more ({})", test(dearer)))
         };

@@ -142,7 +142,7 @@ pub struct Searching {
     /// The share of the budget that first runs the start, and the calls after which one more case is.
     pub survey: Micro,
     pub calls_per_new_case: usize,
-    /// The share of the budget, at the search's end, that goes to the open edits and to no new one.
+    /// The share of the search's budget, at its end, that goes to the open edits and to no new one.
     pub closing: Micro,
     /// A run is made if it is worth this share of what a new edit promises, and at least `least_worth`.
     pub run_price: Micro,
@@ -178,7 +178,7 @@ impl Default for Searching {
         Self {
             survey: Micro::of(0.22),
             calls_per_new_case: 10,
-            closing: Micro::of(0.15),
+            closing: Micro::of(0.17),
             run_price: Micro::of(0.04),
             least_worth: Micro::of(0.000005),
             least_regret: Micro::of(0.0003),
@@ -187,7 +187,7 @@ impl Default for Searching {
             keep_chance: [0.47, 0.62].map(Micro::of),
 
             rider_bar: Micro::of(0.6),
-            saving_worth: Micro::of(1.2),
+            saving_worth: Micro::of(1.7),
             runs_to_keep: 4,
             runs_to_trust: 14,
             suspect_chance: Micro::of(0.2),
@@ -239,9 +239,9 @@ impl Tuning {
         }
         priors.helps[0].sizes = [0.0002; 3].map(Micro::of);
         priors.harms = [
-            Harm::of([0.78, 0.78, 0.0002, 0.0002, 0.0002]),
-            Harm::of([0.03, 0.03, 0.04, 0.04, 0.005]),
-            Harm::of([0.12, 0.12, 0.1, 0.1, 0.005]),
+            Harm::of([0.73, 0.73, 0.0002, 0.0002, 0.0002]),
+            Harm::of([0.07, 0.07, 0.04, 0.04, 0.005]),
+            Harm::of([0.16, 0.16, 0.09, 0.1, 0.005]),
             Harm::of([0.03, 0.03, 0.25, 0.2, 0.02]),
             Harm::of([0.01, 0.01, 0.6, 0.3, 0.05]),
         ];

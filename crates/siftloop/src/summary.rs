@@ -280,7 +280,8 @@ fn next_steps(summary: &Summary, suite: &Suite) -> Vec<String> {
         (Outcome::Proven, None) => vec![format!("The edits are applied to {files}. `siftloop revert` undoes them.")],
         (Outcome::Proven, Some(reason)) => vec![format!("Not applied, because {reason}. The result is in {saved}; `siftloop apply` adopts it.")],
         (Outcome::Regressed, _) => vec!["The edits were dropped, and your files are as they were. More varied train cases may help.".to_owned()],
-        (Outcome::Unchanged, _) => vec!["Your files are as they were. `siftloop blame` shows what fails.".to_owned()],
+        (Outcome::Unchanged, _) if summary.margin.is_some() => vec!["Your files are as they were.".to_owned()],
+(Outcome::Unchanged, _) => vec!["Your files are as they were. `siftloop blame` shows what fails.".to_owned()],
         (Outcome::Unproven, _) => {
             let proof = match (&summary.price_of_proof, summary.pairs) {
                 (Some(price), _) => format!("`siftloop certify` goes on with the test; proof may take {price}."),

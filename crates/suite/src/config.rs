@@ -272,6 +272,7 @@ impl AgentSpec {
         match &self.model {
             Some(model) => model.clone(),
             None if self.is_model() => format!("the default model of `{}`", self.kind),
+            None if self.traits.is_program => format!("the program `{}`", self.command.join(" ")),
             None => format!("`{}`", self.kind),
         }
     }

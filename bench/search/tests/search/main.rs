@@ -1,7 +1,7 @@
 //! The headline figures, held on a few seeds so that a change cannot lose them unnoticed.
 
 use gate::{Outcome, Standing};
-use simulator::{Edit, Ending, Kind, World};
+use simulator::{Edit, Ending, Kind, Padded, World};
 
 fn endings(kind: Kind, cases: usize, runs: u32, seeds: u64) -> Vec<Ending> {
     let close = |seed| {
@@ -102,4 +102,40 @@ fn the_regression_gate_passes_harmless_changes_and_catches_large_drops() {
     };
     assert!(failed(0.0) <= 0.1);
     assert!(failed(0.2) >= 0.8);
+}
+
+fn padded(seed: u64, flips: f64) -> Padded {
+    Padded {
+        seed,
+        rules: 4,
+        needy: 0.8,
+        flips,
+    }
+}
+
+#[test]
+fn filler_is_proven_needless_and_the_rules_are_kept() {
+    // Two runs of a case then differ 12% of the time.
+    let close = |seed| {
+        padded(seed, 0.064)
+            .close_loop(600, gate::Tuning::default().for_cost())
+            .unwrap()
+    };
+    let is_good = |it: &simulator::Saved| {
+        it.outcome == Outcome::Proven && it.saving >= 0.4 && it.rules_lost == 0
+    };
+    let good = share(&Vec::from_iter((0..25).map(close)), is_good);
+    assert!(good >= 0.8, "{good}");
+}
+
+#[test]
+fn a_candidate_that_loses_the_margin_is_seldom_proven() {
+    let proven = |loss, seeds| {
+        let test = |seed| padded(seed, 0.064).certify_loss(420, loss).unwrap();
+        share(&Vec::from_iter((0..seeds).map(test)), |it| {
+            *it == Outcome::Proven
+        })
+    };
+    assert!(proven(0.1, 300) <= 0.05);
+    assert!(proven(0.0, 40) >= 0.9);
 }

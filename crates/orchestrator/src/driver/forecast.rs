@@ -87,7 +87,13 @@ pub(crate) fn reserve(plan: &Plan, budget: usize, gain: f64, run_variance: f64) 
         largest_reserve(plan, budget),
     );
     if let Some(cost) = plan.cost {
-        let chance = |runs| chance_to_hold(cost.margin.value(), 2.0 * run_variance, runs / 2);
+        let chance = |runs| {
+            chance_to_hold(
+                cost.margin.value() + gain.min(0.0),
+                2.0 * run_variance,
+                runs / 2,
+            )
+        };
         // Where no share of the budget is likely to be enough, the runs do more good in the search.
         let enough = (least..most)
             .find(|runs| chance(*runs) >= 0.97)

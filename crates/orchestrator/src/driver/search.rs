@@ -225,7 +225,17 @@ impl<L: Lab> Searcher<'_, L> {
     fn reserve(&self) -> usize {
         let pool = &self.history.pool;
         let budget = self.scheduler.budget.runs_in_all();
-        reserve(self.plan, budget, pool.gain()[0], pool.run_variance())
+        reserve(self.plan, budget, self.expected_gain(), pool.run_variance())
+    }
+
+    /// What the certificate should find, as far as the search can tell.
+    fn expected_gain(&self) -> f64 {
+        let pool = &self.history.pool;
+        let lead = self
+            .plan
+            .target
+            .map(|it| pool.before_and_after()[0] - it.value());
+        pool.gain()[0] + lead.unwrap_or(0.0)
     }
 
     /// How many of the latest laps are like this.
@@ -253,8 +263,8 @@ impl<L: Lab> Searcher<'_, L> {
             true => 0,
             false => {
                 (self.plan.tuning.search.closing.value()
-                    * budget.runs_in_all().min(DEFAULT_RUNS as usize) as f64)
-                    as usize
+                    * (budget.runs_in_all().saturating_sub(self.reserve()))
+                        .min(DEFAULT_RUNS as usize) as f64) as usize
             }
         };
         if budget.runs_left() < self.reserve() + closing.max(SMALLEST_LAP) {

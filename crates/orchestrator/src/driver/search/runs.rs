@@ -86,10 +86,7 @@ impl<L: Lab> Searcher<'_, L> {
     /// Makes these runs, and says whether the budget let all of them start.
     pub(super) fn run_batch(&mut self, slots: Vec<Slot>, keep_back: usize) -> Result<bool> {
         let mut queue = VecDeque::from(slots);
-        let (gain, variance) = (
-            self.history.pool.gain()[0],
-            self.history.pool.run_variance(),
-        );
+        let (gain, variance) = (self.expected_gain(), self.history.pool.run_variance());
         loop {
             // Under a cap on money or time, each run tells more of how many the budget buys.
             let reserve = reserve(
