@@ -31,6 +31,18 @@ INSTRUCTION = (
     f"Route the user's request to one topic: {', '.join(list(TOPICS)[:-1])} or {list(TOPICS)[-1]}. "
     'Answer with "Topic: " and the topic.\n'
 )
+# Advice of the kind that collects in a prompt, none of which bears on the task.
+FILLER = [
+    "You are a helpful, friendly and professional assistant who always does its very best.",
+    "Take a deep breath, read everything with care, and think before you give your reply.",
+    "Our company values quality, honesty and respect, and every reply should reflect that.",
+    "Never be rude to a user, even if the user is rude first. Stay calm and polite throughout.",
+    "These instructions were reviewed last spring and will be reviewed again in due course.",
+    "Accuracy is very important to us, so please double-check whatever you are about to say.",
+    "Users come from many different backgrounds, so avoid jargon and keep an open mind.",
+    "Remember that a good assistant is consistent, reliable, thorough and easy to work with.",
+]
+PADDED = "\n\n".join([*FILLER[:5], INSTRUCTION.strip(), *FILLER[5:]]) + "\n"
 # The grammar holds every arm to a valid answer, so that no gain is only one of form.
 SETTINGS = {
     "temperature": 0,
@@ -83,11 +95,11 @@ def split(seed: int) -> tuple[list[Request], list[Request], list[Request]]:
     return dealt[:TRAIN], dealt[TRAIN:][:HELD_OUT], dealt[TRAIN + HELD_OUT:][:FURTHER]
 
 
-def write_suite(folder: Path, seed: int, model: str, url: str) -> None:
+def write_suite(folder: Path, seed: int, model: str, url: str, padded: bool = False) -> None:
     train, held_out, _ = split(seed)
     for part in ("instructions", "keys", "home"):
         (folder / part).mkdir(parents=True)
-    (folder / "instructions/CLAUDE.md").write_text(INSTRUCTION)
+    (folder / "instructions/CLAUDE.md").write_text(PADDED if padded else INSTRUCTION)
     lines = []
     for number, request in enumerate(train + held_out):
         side = "train" if number < TRAIN else "holdout"
@@ -96,7 +108,7 @@ def write_suite(folder: Path, seed: int, model: str, url: str) -> None:
         (folder / f"keys/r{number:03}.json").write_text(json.dumps(key))
     (folder / "cases.jsonl").write_text("\n".join(lines) + "\n")
     agent = {"kind": "openai", "model": model, "base_url": url, "tools": [], "deterministic": True}
-    config = {
+    config: dict[str, Any] = {
         "artifacts": "instructions",
         "cases": "cases.jsonl",
         "keys": "keys",
@@ -105,6 +117,8 @@ def write_suite(folder: Path, seed: int, model: str, url: str) -> None:
         "budget": {"runs": RUNS},
         "jobs": 1,
     }
+    if padded:
+        config |= {"objective": "cost", "margin": 0.1, "budget": {"runs": 2 * HELD_OUT + 120}}
     (folder / "siftloop.yaml").write_text(json.dumps(config, indent=2))
 
 

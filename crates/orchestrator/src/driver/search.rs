@@ -188,12 +188,7 @@ impl<L: Lab> Searcher<'_, L> {
         if self.streak(|lap| lap.waits) == 0 && !self.survey()? {
             return Ok(Break(Stop::Budget));
         }
-        let pool = &self.history.pool;
-        if self
-            .plan
-            .target
-            .is_some_and(|it| pool.before_and_after()[0] + pool.gain()[0] >= it.value())
-        {
+        if self.plan.target.is_some() && self.expected_gain() >= 0.0 {
             return Ok(Break(Stop::Matched));
         }
         if let Some(stop) = self.broken_signal() {
