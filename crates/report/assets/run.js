@@ -51,9 +51,9 @@ function showCall(place) {
 }
 
 function claimRow(claim) {
-  const source = claim.place && el('div', { class: 'source', hidden: '' },
-    el('span', { class: 'faint' }, claim.place),
-    claim.excerpt && el('pre', {}, marked(claim.excerpt, [claim.value])));
+  const source = claim.sources.length > 0 && el('div', { class: 'source', hidden: '' }, claim.sources.flatMap(({ place, text, note }) => [
+    el('p', {}, el('b', {}, place), ' ', el('span', { class: 'faint' }, note)),
+    text && el('pre', {}, marked(text, [claim.value]))]));
   const hasCall = claim.call != null;
   return el('div', { class: 'claim' },
     el('span', {}, el('span', { class: `badge ${claim.outcome}`, title: CLAIM_WORDS[claim.outcome] }, claim.outcome)),

@@ -26,7 +26,7 @@ async function walk(page, address) {
   assert.equal(await page.innerText('.call[open] .output mark'), value);
   assert.equal(await page.innerText('dialog .skill'), 'triage');
   await page.click('.claim button:text("evidence")');
-  assert.match(await page.innerText('.source span'), /^app\.log, /);
+  assert.match(await page.innerText('.source b'), /^app\.log, line 1$/);
   assert.equal(await page.innerText('.source pre'), MARKUP + value);
   assert.equal(await page.locator('img, .diff b').count(), 0);
   assert.doesNotMatch(await page.title(), /pwned/);

@@ -39,10 +39,20 @@ pub struct Citation {
     pub tool_call: Option<String>,
     /// Finds it in that output, under any of its spellings.
     pub find: fn(&Citation, &str) -> Option<Range<usize>>,
-    /// Where the evidence holds it, and the text around it there.
-    pub place: Option<String>,
-    pub excerpt: Option<String>,
+    /// The records of the evidence that bear on it; the one that the report cites comes first.
+    pub sources: Vec<Source>,
     pub is_in_prompt: bool,
+}
+
+/// One line or record of the evidence.
+#[derive(Debug, Clone)]
+pub struct Source {
+    /// Such as `auth.log, line 12`.
+    pub place: String,
+    /// Empty if it could not be read.
+    pub text: String,
+    /// Why this one is shown, as a sentence.
+    pub note: &'static str,
 }
 
 impl Assessment {

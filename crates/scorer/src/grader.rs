@@ -84,7 +84,7 @@ pub trait Grader: Send + Sync {
     }
 
     /// For each of these runs, the values that its report claims, with their sources.
-    fn citations(&self, runs: &[(&Case, &Assessment)]) -> Vec<Vec<Citation>> {
+    fn citations(&self, runs: &[(&Case, &Run, &Assessment)]) -> Vec<Vec<Citation>> {
         vec![Vec::new(); runs.len()]
     }
 }

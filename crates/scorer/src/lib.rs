@@ -21,7 +21,7 @@ mod validate;
 mod visible;
 
 pub use answer::json_in;
-pub use assessment::{Assessment, Citation};
+pub use assessment::{Assessment, Citation, Source};
 pub use constant::{best_constant, commonest};
 pub use diagnostic::{Diagnostic, Level};
 pub use grader::{

@@ -8,7 +8,7 @@ use suite::excerpt;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use scorer::{Assessment, Citation, Scorer};
+use scorer::{Assessment, Citation, Scorer, Source};
 use serde_json::{Value, json};
 use suite::text::{MIB, clip};
 use suite::{Case, Digest, Run, Score, Store};
@@ -23,6 +23,7 @@ const RUN_TEXT: [usize; 2] = [1200, 256 << 10];
 const ALL_TRACES: u64 = 256 * MIB;
 const MAX_CALLS: usize = 400;
 const MAX_CLAIMS: usize = 200;
+const MAX_RECORD: usize = 4000;
 
 struct Distinct<'a> {
     case: &'a Case,
@@ -71,7 +72,11 @@ fn describe(store: &Store, scorer: &Scorer, runs: &[Distinct]) -> Result<Vec<Str
         .par_iter()
         .map(|it| Assessment::stored(store, it.score))
         .collect::<Result<_>>()?;
-    let assessed = Vec::from_iter(runs.iter().map(|it| it.case).zip(&assessments));
+    let assessed = Vec::from_iter(
+        runs.iter()
+            .zip(&assessments)
+            .map(|(it, assessment)| (it.case, it.run, assessment)),
+    );
     let mut claims = vec![Vec::new(); runs.len()];
     for grader in scorer.graders() {
         claims
@@ -92,7 +97,9 @@ fn describe(store: &Store, scorer: &Scorer, runs: &[Distinct]) -> Result<Vec<Str
         let trace = bytes.map(|bytes| trace::parse(&bytes));
         let mut detail = summary(it, allowance);
 
-        let claims_shown = claims.iter().map(|it| claim(it, trace.as_ref()));
+        let claims_shown = claims
+            .iter()
+            .map(|it| claim(it, trace.as_ref(), allowance / claims.len()));
         detail["claims"] = claims_shown.collect();
         detail["trace"] = trace.map_or(Value::Null, |trace| calls(&trace, claims, allowance / 2));
         Ok(detail.to_string())
@@ -128,11 +135,25 @@ fn summary(Distinct { case, run, score }: &Distinct, allowance: usize) -> Value 
     })
 }
 
-fn claim(claim: &Citation, trace: Option<&Trace>) -> Value {
+fn claim(claim: &Citation, trace: Option<&Trace>, allowance: usize) -> Value {
     let is_source = |call: &ToolCall| Some(&call.id) == claim.tool_call.as_ref();
-    json!({"type": claim.kind, "value": shown(&claim.value, 500), "outcome": claim.outcome,
-"call": trace.and_then(|trace| trace.tool_calls.iter().position(is_source)),
-"place": claim.place, "excerpt": claim.excerpt.as_deref().map(rewriter::leaks::redact), "prompt": claim.is_in_prompt})
+    let source = |Source { place, text, note }: &Source| {
+        let limit = allowance.clamp(2 * excerpt::REACH, MAX_RECORD);
+        let found = (text.len() > limit).then(|| (claim.find)(claim, text));
+        let text = match found.flatten() {
+            Some(at) => shown(&excerpt::near(text, at.start, at.len()), MAX_RECORD),
+            None => shown(text, limit),
+        };
+        json!({"place": place, "text": text, "note": note})
+    };
+    json!({
+        "type": claim.kind,
+        "value": shown(&claim.value, 500),
+        "outcome": claim.outcome,
+        "call": trace.and_then(|trace| trace.tool_calls.iter().position(is_source)),
+        "sources": Vec::from_iter(claim.sources.iter().map(source)),
+        "prompt": claim.is_in_prompt,
+    })
 }
 
 fn calls(trace: &Trace, claims: &[Citation], allowance: usize) -> Value {

@@ -274,7 +274,7 @@ impl Grader for Reports {
         doubts::of(&Account::of(assessment))
     }
 
-    fn citations(&self, runs: &[(&Case, &scorer::Assessment)]) -> Vec<Vec<Citation>> {
+    fn citations(&self, runs: &[(&Case, &suite::Run, &scorer::Assessment)]) -> Vec<Vec<Citation>> {
         citations::of(runs)
     }
 }
