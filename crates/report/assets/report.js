@@ -1,155 +1,134 @@
-// The heat map, the lists of runs, and the links between them.
+// The address holds the whole view: `lap`, `sort`, `filter`, `run`, `beside`, and `at` for a section.
+// Controls only change the address, and `show` makes the page follow it.
 
-const [indexLine, ...detailLines] = document.getElementById('data').textContent.split('\n');
-const [arms, best, kept, runs] = JSON.parse(indexLine);
-const dialog = document.getElementById('run');
-const filter = document.getElementById('filter');
+const dialog = byId('run');
+const laps = [...document.querySelectorAll('.lap')];
+/** What the page shows now. */
+let view = {};
+let showsAllLaps = false;
 
-/** For each case, its runs by arm. */
-const cases = new Map();
-runs.forEach((run, place) => {
-  run.place = place;
-  if (!cases.has(run.case)) cases.set(run.case, []);
-  (cases.get(run.case)[run.arm] ??= []).push(run);
+/** Plain anchors, which work without a script, stand for a lap or a section. */
+function parse(hash) {
+  const [, lap, at] = /^#(?:lap-(\d+)|([a-z]+))$/.exec(hash) ?? [];
+  return lap ? { lap } : at ? { at } : Object.fromEntries(new URLSearchParams(hash.slice(1)));
+}
+
+function go(change, how = 'pushState') {
+  const next = address({ ...view, at: null, ...change });
+  if (next !== address(view)) history[how](null, '', next);
+  show();
+}
+
+function show() {
+  const was = view;
+  view = parse(location.hash);
+  if (!byId('list').hasChildNodes() || view.filter !== was.filter) {
+    byId('filter').value = view.filter ?? '';
+    drawList(view.filter ?? '');
+  }
+  if (laps.length) showLaps();
+  const run = runById.get(view.run);
+  if (!run) dialog.close();
+  else if (view.run !== was.run || view.beside !== was.beside) showRun(run);
+}
+
+/** A dozen laps are in view at first: in lap order the kept ones, and by gain the best. */
+function showLaps() {
+  const byGain = view.sort === 'gain';
+  const gain = lap => Number(lap.dataset.gain ?? -1e9);
+  const sorted = byGain ? laps.toSorted((a, b) => gain(b) - gain(a)) : laps;
+  const list = byId('lap-list');
+  if (sorted.some((lap, place) => list.children[place] !== lap)) list.prepend(...sorted);
+  byId('by-lap').setAttribute('aria-pressed', !byGain);
+  byId('by-gain').setAttribute('aria-pressed', byGain);
+  const isKept = lap => kept.includes(Number(lap.dataset.lap));
+  const ranked = byGain ? sorted : laps.toSorted((a, b) => isKept(b) - isKept(a));
+  ranked.forEach((lap, place) => {
+    lap.open = lap.dataset.lap === view.lap;
+    lap.hidden = !showsAllLaps && laps.length > 15 && place >= 12 && !lap.open && !lap.contains(document.activeElement);
+    if (lap.open) fillLap(lap);
+  });
+  const hidden = sorted.filter(lap => lap.hidden);
+  const showAll = () => { showsAllLaps = true; showLaps(); focusWithin(hidden[0]); };
+  list.querySelector(':scope > .more')?.remove();
+  if (hidden.length) list.append(el('button', { class: 'more', click: showAll }, `Show ${plural(hidden.length, 'more lap')}`));
+}
+
+function showRun(run) {
+  const beside = runById.get(view.beside);
+  const focused = dialog.contains(document.activeElement) && document.activeElement.id;
+  dialog.replaceChildren(...comparison(run, beside?.case === run.case ? beside : counterpart(run), go));
+  dialog.classList.toggle('alone', dialog.querySelectorAll('.side').length < 2);
+  if (!dialog.open) dialog.showModal();
+  (byId(focused) ?? dialog.querySelector('article')).focus({ preventScroll: true });
+}
+
+/** Takes the eye and the keyboard to the part of the page that a view is about. */
+function reveal({ at, lap, filter }) {
+  const target = document.querySelector(`main > section[id="${CSS.escape(at ?? '')}"]`) ?? byId(`lap-${lap}`) ?? (filter && byId('runs'));
+  if (!target) return;
+  target.scrollIntoView();
+  if (!dialog.open) focusWithin(target.querySelector('h2') ?? target);
+}
+
+document.addEventListener('click', event => {
+  const link = event.target.closest('a[href^="#"]');
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const change = parse(link.getAttribute('href'));
+  if (link.dataset.fault) change.filter = link.dataset.fault;
+  go({ run: null, beside: null, ...change });
+  if (!change.run) reveal(change);
+});
+addEventListener('popstate', event => {
+  show();
+  // Back and Forward bring their own place on the page; an address that was typed does not.
+  if (!event.state && view.lap && byId(`lap-${view.lap}`)?.getBoundingClientRect().top > innerHeight) reveal(view);
 });
 
-const mean = list => list.reduce((sum, run) => sum + run.score, 0) / list.length;
-const armName = arm => arms[arm].name;
-const caseName = run => run.held_out ? `${run.case} (held out)` : run.case;
-const trend = change => change > 0.05 ? 'better' : change < -0.05 ? 'worse' : 'level';
-
-/** The runs that stand for an arm on a case: its own, or else its nearest ancestor's. */
-function standing(id, arm) {
-  while (arm != null && !cases.get(id)[arm]) arm = arms[arm].parent;
-  return cases.get(id)[arm];
+for (const lap of laps) {
+  lap.firstElementChild.addEventListener('click', event => {
+    event.preventDefault();
+    // Another lap may close above this one, which should stay under the pointer.
+    const { top } = lap.getBoundingClientRect();
+    go({ lap: lap.open ? null : lap.dataset.lap });
+    scrollBy(0, lap.getBoundingClientRect().top - top);
+  });
+  // A search of the page opens a lap without a click.
+  lap.addEventListener('toggle', () => lap.open && go({ lap: lap.dataset.lap, at: view.at }));
 }
+byId('by-lap')?.addEventListener('click', () => go({ sort: null }));
+byId('by-gain')?.addEventListener('click', () => go({ sort: 'gain' }));
+// One word typed is one step of the history.
+byId('filter').addEventListener('input', ({ target }) => go({ filter: target.value }, view.filter && !view.at ? 'replaceState' : 'pushState'));
 
-/** What an arm's own edit did to a case. */
-function effect(id, arm) {
-  // Runs are shared, so an edit may have met the case only beside others.
-  const shared = () => cases.get(id).filter((_, other) => !arms[other].lap && arms[other].laps.includes(arms[arm].lap)).flat();
-  const [own, before] = [cases.get(id)[arm] ?? shared(), standing(id, arms[arm].parent)];
-  if (!own.length) return null;
-  const change = before ? mean(own) - mean(before) : 0;
-  const scores = [before, own].filter(Boolean).map(list => Math.round(mean(list))).join(' → ');
-  return { run: own[0], change, words: `${id}: ${scores}` };
-}
-
-function drawHeatMap() {
-  const edits = arms.flatMap((arm, place) => arm.lap ? [place] : []);
-  const cell = (run, tone, depth, title, text) => el('td', { class: text != null && 'end' },
-    el('a', { href: `#run-${run.place}`, class: tone, style: `--depth: ${depth}%`, title, 'aria-label': title }, text));
-  const scoreCell = (id, arm) => {
-    const list = standing(id, arm);
-    return list ? cell(list[0], 'after', 4 + mean(list) * 0.42, `${id}, ${armName(arm)}`, Math.round(mean(list))) : el('td', { class: 'end' });
-  };
-  const editCell = (id, arm) => {
-    const found = effect(id, arm);
-    if (!found) return el('td', {});
-    const tone = trend(found.change);
-    const depth = tone === 'level' ? 55 : Math.min(100, 35 + Math.abs(found.change));
-    return cell(found.run, tone, depth, `Lap ${arms[arm].lap}, ${found.words}`);
-  };
-  const row = ({ id, first }) => el('tr', {},
-    el('th', { class: 'clipped', scope: 'row' }, caseName(first)),
-    scoreCell(id, 0),
-    best > 0 && scoreCell(id, best),
-    edits.map(arm => editCell(id, arm)),
-    el('td', { class: 'rest' }));
-
-  // The cases that moved most come first, and then those that score worst.
-  const rows = [...cases].map(([id, byArm]) => {
-    const scores = byArm.flatMap(list => [mean(list)]);
-    const [low, high] = [Math.min(...scores), Math.max(...scores)];
-    return { id, first: byArm.find(Boolean)[0], spread: high - low, low };
-  }).sort((a, b) => b.spread - a.spread || a.low - b.low);
-  const lapHead = arm => el('th', {}, el('a', { href: `#lap-${arms[arm].lap}`, class: kept.includes(arms[arm].lap) && 'kept' }, arms[arm].lap));
-  const body = el('tbody', {});
-  const heat = document.getElementById('heat');
-  heat.append(el('table', {},
-    el('thead', {}, el('tr', {}, el('th', {}), el('th', {}, 'start'), best > 0 && el('th', {}, 'end'), edits.map(lapHead))),
-    body));
-  paged(rows, 30, row, body, heat);
-}
-
-function drawList() {
-  const wanted = filter.value.trim().toLowerCase();
-  const fits = run => [run.case, ...run.faults].some(text => text.toLowerCase().includes(wanted)) || armName(run.arm).endsWith(wanted);
-  // What the best instructions still get wrong comes first.
-  const rank = run => standing(run.case, best)?.includes(run) ? 0 : run.arm === 0 ? 1 : 2;
-  const found = runs.filter(fits).map(run => [rank(run), run])
-    .sort(([a, one], [b, other]) => a - b || one.score - other.score).map(([, run]) => run);
-  const list = document.getElementById('list');
-  list.replaceChildren(found.length ? '' : el('p', { class: 'more faint' }, 'No run fits.'));
-  paged(found, 12, run => el('a', { class: 'listed', href: `#run-${run.place}` },
-    el('code', { class: 'clipped' }, caseName(run)),
-    el('span', { class: 'faint' }, armName(run.arm)),
-    el('span', { class: 'number' }, Math.round(run.score)),
-    el('span', { class: 'clipped faint' }, run.faults.join(', '))), list);
-}
-
-/** Adds a lap's trial to it when it is first opened. */
-function fillLap(lap) {
-  const arm = arms.findIndex(arm => arm.lap === Number(lap.dataset.lap));
-  if (arm < 0 || lap.querySelector('.chips')) return;
-  const effects = [...cases.keys()].map(id => effect(id, arm)).filter(Boolean)
-    .sort((a, b) => Math.abs(b.change) - Math.abs(a.change));
-  const [chips, holder] = [el('div', { class: 'chips' }), el('div', {})];
-  holder.append(chips);
-  paged(effects, 12, found => el('a', { class: `chip ${trend(found.change)}`, href: `#run-${found.run.place}` }, found.words), chips, holder);
-  lap.querySelector('.inside').append(el('h4', {}, 'Trial'), holder);
-}
-
-/** Leaves a dozen laps in view, the kept ones before any other. */
-function foldLaps() {
-  const isKept = lap => kept.includes(Number(lap.dataset.lap));
-  const later = [...document.querySelectorAll('.lap')].sort((a, b) => isKept(b) - isKept(a)).slice(12);
-  if (later.length < 4) return;
-  const hide = hidden => later.forEach(lap => { lap.hidden = hidden; });
-  const button = el('button', { class: 'more', click: () => { hide(false); button.remove(); } }, `Show ${later.length} more laps`);
-  hide(true);
-  document.getElementById('lap-list').append(button);
-}
-
-function openRun(run) {
-  // The case's other runs, without those that only repeat the score before them.
-  const distinct = cases.get(run.case).flat()
-    .filter((other, place, all) => other === run || other.arm === best || other.score !== all[place - 1]?.score);
-  dialog.replaceChildren(
-    el('header', {}, el('b', {}, caseName(run)), el('span', { class: 'suite' }, `${armName(run.arm)}, score ${run.score}`),
-      el('button', { 'aria-label': 'Close', click: () => dialog.close() }, '×')),
-    el('article', { tabindex: -1, autofocus: '' },
-      distinct.length > 1 && el('p', { class: 'chips' }, distinct.slice(0, 40).map(other =>
-        el('a', { class: 'chip', href: `#run-${other.place}`, 'aria-current': other === run }, `${armName(other.arm)}: ${Math.round(other.score)}`))),
-      runView(run, JSON.parse(detailLines[run.line] ?? 'null'))));
-  if (!dialog.open) dialog.showModal();
-  dialog.scrollTop = 0;
-}
-
-function follow() {
-  const [kind, number] = location.hash.slice(1).split('-');
-  if (kind === 'run' && runs[number]) return openRun(runs[number]);
-  dialog.close();
-  const lap = kind === 'lap' && document.getElementById(`lap-${number}`);
-  if (lap) Object.assign(lap, { open: true, hidden: false }).scrollIntoView();
-}
-
-addEventListener('hashchange', follow);
-dialog.addEventListener('click', event => event.target === dialog && dialog.close());
-// Without the run in the address, its link works a second time.
-dialog.addEventListener('close', () => location.hash.startsWith('#run-') && !dialog.open && location.replace('#-'));
-filter.addEventListener('input', drawList);
-for (const lap of document.querySelectorAll('.lap')) lap.addEventListener('toggle', () => fillLap(lap));
-for (const cluster of document.querySelectorAll('.cluster')) {
-  cluster.addEventListener('click', () => { filter.value = cluster.dataset.fault; drawList(); });
-}
-document.getElementById('theme').addEventListener('click', () => {
+const closeRun = () => go({ run: null, beside: null });
+dialog.addEventListener('click', event => event.target === dialog && closeRun());
+dialog.addEventListener('close', () => !dialog.open && runById.has(view.run) && closeRun());
+dialog.addEventListener('keydown', event => {
+  if (event.key !== 'Tab') return;
+  const stops = [...dialog.querySelectorAll('a, button, select, summary')].filter(it => it.checkVisibility());
+  const [from, to] = event.shiftKey ? [stops[0], stops.at(-1)] : [stops.at(-1), stops[0]];
+  const isPast = !event.shiftKey && from.compareDocumentPosition(event.target) & Node.DOCUMENT_POSITION_FOLLOWING;
+  if (event.target !== from && !isPast) return;
+  event.preventDefault();
+  to.focus();
+});
+byId('theme').addEventListener('click', () => {
   const { style } = document.documentElement;
   const isDark = style.colorScheme ? style.colorScheme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
   style.colorScheme = isDark ? 'light' : 'dark';
 });
 
-foldLaps();
+for (const section of document.querySelectorAll('main > section[id]:not(:last-child)')) {
+  const next = section.nextElementSibling;
+  section.querySelector('h2').after(el('a', { class: 'skip', href: `#${next.id}` }, `Skip to ${next.querySelector('h2').textContent}`));
+}
+if (byId('failure-list')) {
+  const kinds = [...byId('failure-list').children];
+  byId('failure-list').replaceChildren();
+  paged(kinds, 10, kind => kind, byId('failure-list'));
+}
 drawHeatMap();
-drawList();
-follow();
+show();
+reveal(view);

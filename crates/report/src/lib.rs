@@ -3,6 +3,7 @@
 //! All of it is rebuilt from the ledger and the store. Nothing that scores, blames or decides
 //! depends on this crate, which is why the advisory judge lives here.
 
+mod adoption;
 pub mod html;
 pub mod judge;
 pub mod markdown;

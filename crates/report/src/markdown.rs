@@ -28,10 +28,16 @@ pub fn text(plain: &str) -> String {
 }
 
 pub fn render(story: &Story) -> Result<String> {
-    let headline = Headline::of(story);
+    let headline = Headline::of(story)?;
     let mut lines = vec![
         format!("## siftloop: {}\n", headline.outcome),
-        format!("{} {}\n", headline.sentence, text(&headline.reason)),
+        format!(
+            "{} **{}** {}\n",
+            headline.sentence,
+            headline.files.0,
+            text(&headline.files.1)
+        ),
+        format!("**Next:** {}\n", headline.next.replace('$', "\\$")),
         "| Measure | Value | Note |\n|---|---|---|".to_owned(),
     ];
     for figure in &headline.figures {
@@ -42,6 +48,7 @@ pub fn render(story: &Story) -> Result<String> {
             figure.note
         ));
     }
+    lines.push(format!("\n{}", text(&headline.reason)));
     lines.extend(
         headline
             .cautions
@@ -66,11 +73,7 @@ pub fn render(story: &Story) -> Result<String> {
         lines.push(format!("\n<details><summary>{laps}</summary>\n"));
         lines.push("| Lap | Decision | File | Aim | Why |\n|---|---|---|---|---|".to_owned());
         for row in looped.laps.iter().take(MAX_LAPS) {
-            let cells = [
-                &row.blame.artifact,
-                &words::aim(&row.blame),
-                &row.lap.reason,
-            ];
+            let cells = [&row.blame.artifact, &words::aim(row), &row.lap.reason];
             let cells = cells.map(|cell| text(cell)).join(" | ");
             lines.push(format!(
                 "| {} | {} | {cells} |",

@@ -11,6 +11,8 @@ use rayon::prelude::*;
 use scorer::Scorer;
 use suite::{Case, Digest, Purpose, Run, Score, Split, Status, Store, Suite};
 
+use crate::adoption::Adoption;
+
 /// Which loop is shown, and how much of it.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
@@ -25,8 +27,13 @@ pub struct Story<'a> {
     pub store: &'a Store,
     /// With the last word on each edit. None if the suite has runs, but no loop yet.
     pub looped: Option<Loop>,
-    /// The loop's candidate is in the user's files.
-    pub applied: bool,
+    /// Its number among the ledger's loops, and how many those are.
+    pub numbers: [usize; 2],
+    pub adoption: Adoption,
+    /// The laps whose edits were in the best set: at the start, and after each lap.
+    pub kept_by_lap: Vec<Vec<usize>>,
+    /// The train score in points: at the start, and after each lap. Every format shows these.
+    pub train: Vec<f64>,
     pub shows_holdout: bool,
     /// The start, and then each edit and each set of edits that was tried.
     pub arms: Vec<Arm>,
@@ -41,7 +48,6 @@ pub struct Arm {
     pub lap: Option<usize>,
     /// The laps whose edits it holds.
     pub laps: Vec<usize>,
-    pub parent: Option<usize>,
 }
 
 pub struct Listed<'a> {
@@ -83,7 +89,13 @@ impl<'a> Story<'a> {
                 laps: it.settled(),
                 ..it.clone()
             }),
-            applied: false,
+            numbers: [
+                scope.number.unwrap_or(history.loops.len()),
+                history.loops.len(),
+            ],
+            adoption: Adoption::Nothing,
+            kept_by_lap: looped.map(Loop::kept_by_lap).unwrap_or_default(),
+            train: looped.map(train_scores).unwrap_or_default(),
             shows_holdout: scope.holdout,
             arms: Vec::new(),
             best: 0,
@@ -92,9 +104,7 @@ impl<'a> Story<'a> {
         let scorer = Scorer::open(suite, store)?;
         match looped {
             Some(looped) => {
-                let candidate = looped.candidate()?;
-                let applied = history.in_force(orchestrator::journal::Target::Suite);
-                story.applied = applied.iter().any(|applied| applied.to == candidate);
+                story.adoption = Adoption::of(looped, &history, suite, store)?;
                 story.list_arms(looped)?;
                 story.list_loop(looped, &scorer)?;
             }
@@ -123,17 +133,41 @@ impl<'a> Story<'a> {
         }
     }
 
-    /// For each case, the runs that stand for an arm: its own, or else its nearest ancestor's.
+    pub fn is_over(&self) -> bool {
+        let is_over = |it: &Loop| it.ended.is_some() || it.certificate().is_some();
+        self.looped.as_ref().is_some_and(is_over)
+    }
+
+    /// For each case, the runs that stand for an arm. The search does not run every set of edits on
+    /// every case, so where the arm has no run of its own, they are those of the set most like it.
     pub fn standing(&self, arm: usize) -> Vec<&Listed<'a>> {
-        let lineage = std::iter::successors(Some(arm), |arm| self.arms[*arm].parent);
-        let distances: HashMap<usize, usize> = lineage.zip(0..).collect();
+        let wanted = &self.arms[arm];
+        let is_exact = self
+            .looped
+            .as_ref()
+            .is_none_or(|it| it.started.plan.noise_free);
+        let distance = |other: &Arm| {
+            let extra = other
+                .laps
+                .iter()
+                .filter(|it| !wanted.laps.contains(it))
+                .count();
+            let lacking = wanted.laps.len() + extra - other.laps.len();
+            let is_own = other.digest == wanted.digest;
+            (is_own || (arm > 0 && (extra == 0 || !is_exact))).then_some((
+                !is_own,
+                lacking + extra,
+                lacking,
+            ))
+        };
+        let distances = Vec::from_iter(self.arms.iter().map(distance));
         let related = self
             .runs
             .iter()
-            .filter_map(|run| Some((run, *distances.get(&run.arm)?)));
-        let mut nearest: HashMap<&str, usize> = HashMap::new();
+            .filter_map(|run| Some((run, distances[run.arm]?)));
+        let mut nearest = HashMap::new();
         for (run, distance) in related.clone() {
-            let least = nearest.entry(&run.case.id).or_insert(distance);
+            let least = nearest.entry(run.case.id.as_str()).or_insert(distance);
             *least = distance.min(*least);
         }
         let standing = related.filter(|(run, distance)| nearest[run.case.id.as_str()] == *distance);
@@ -151,14 +185,10 @@ impl<'a> Story<'a> {
         for row in &looped.laps {
             for (index, (name, laps)) in row.lap.arms().zip(&mut sets).enumerate() {
                 let is_edit = index == 0 && row.lap.edit.is_some();
-                let within = (0..self.arms.len())
-                    .filter(|arm| self.arms[*arm].laps.iter().all(|it| laps.contains(it)));
-                let parent = within.max_by_key(|arm| self.arms[*arm].laps.len());
                 self.arms.push(Arm {
                     digest: name.parse()?,
                     lap: is_edit.then_some(row.lap.number),
                     laps,
-                    parent,
                 });
             }
         }
@@ -249,13 +279,46 @@ impl<'a> Story<'a> {
     }
 }
 
+/// The search's own record, so that it agrees with the summary in the terminal. The start's score is
+/// taken from the end of the search, when the most cases had been run.
+fn train_scores(looped: &Loop) -> Vec<f64> {
+    let laps = looped.laps.iter().map(|row| &row.lap);
+    let mut scores = Vec::from_iter(laps.clone().map(|lap| lap.score.points()));
+    match &looped.searched {
+        Some(searched) => {
+            scores.pop();
+            scores.push(searched.search.after.points());
+            scores.insert(0, searched.search.before.points());
+        }
+        None if scores.is_empty() => {}
+        None => {
+            let seen = laps.flat_map(|lap| lap.survey.iter().chain(&lap.trial));
+            let first = seen.filter(|it| it.arm == 0);
+            scores.insert(
+                0,
+                mean_by_case(first.map(|it| (it.case, it.measure.score.points()))).0,
+            );
+        }
+    }
+    scores
+}
+
+/// The mean score, in which each case counts once, and the number of cases.
+pub fn mean_by_case<K: Ord>(scores: impl Iterator<Item = (K, f64)>) -> (f64, usize) {
+    let mut cases = std::collections::BTreeMap::<K, Vec<f64>>::new();
+    for (case, score) in scores {
+        cases.entry(case).or_default().push(score);
+    }
+    let mean = |scores: &Vec<f64>| scores.iter().sum::<f64>() / scores.len().max(1) as f64;
+    (mean(&cases.values().map(mean).collect()), cases.len())
+}
+
 impl Arm {
     fn root(digest: Digest) -> Self {
         Self {
             digest,
             lap: None,
             laps: Vec::new(),
-            parent: None,
         }
     }
 }
@@ -263,11 +326,13 @@ impl Arm {
 impl Listed<'_> {
     /// Its failures by kind and subject, each once. They hold no answer value.
     pub fn faults(&self) -> Vec<String> {
+        self.faults_named(|it| blamer::ClusterKey::from(it).to_string())
+    }
+
+    pub fn faults_named(&self, name: fn(&suite::Failure) -> String) -> Vec<String> {
         let failures = self.stored.iter().flat_map(|(_, score)| &score.failures);
-        let mut faults =
-            Vec::from_iter(failures.map(|it| blamer::ClusterKey::from(it).to_string()));
-        faults.sort();
-        faults.dedup();
-        faults
+        std::collections::BTreeSet::from_iter(failures.map(name))
+            .into_iter()
+            .collect()
     }
 }

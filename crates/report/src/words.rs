@@ -3,13 +3,19 @@
 
 use anyhow::Result;
 use gate::{Estimate, Micro};
-use orchestrator::journal::{Blamed, Loop, Outcome};
+use orchestrator::journal::{LapRow, Loop, Outcome};
+use suite::Failure;
 
-use crate::story::Story;
+use crate::adoption::{Adoption, next_step};
+use crate::story::{Story, mean_by_case};
 
 pub struct Headline {
     pub outcome: String,
     pub sentence: String,
+    /// Whether the edits are in the user's files: in short, and in more words.
+    pub files: (&'static str, String),
+    /// Its commands stand in backticks.
+    pub next: String,
     /// Why the certificate or the search ended as it did.
     pub reason: String,
     pub figures: Vec<Figure>,
@@ -56,12 +62,38 @@ pub fn sentence(clause: &str) -> String {
         .collect()
 }
 
+/// Whether failures of this kind are a choice among a few words, which then belong in their name.
+pub fn is_verdict(kind: &str) -> bool {
+    kind.ends_with("_verdict")
+}
+
+/// The name under which a failure is counted.
+pub fn failure(failure: &Failure) -> String {
+    match &failure.expected {
+        Some(expected) if is_verdict(&failure.kind) => format!(
+            "{}: gave {}, expected {}",
+            failure.kind.replace('_', " "),
+            suite::text::clip(failure.reported.as_deref().unwrap_or("none"), 40),
+            suite::text::clip(expected, 40)
+        ),
+        _ => blamer::ClusterKey::from(failure).to_string(),
+    }
+}
+
 /// What a lap set out to do.
-pub fn aim(blame: &Blamed) -> String {
-    blame
-        .cluster
-        .as_ref()
-        .map_or("shorter text".to_owned(), ToString::to_string)
+pub fn aim(row: &LapRow) -> String {
+    match &row.blame.cluster {
+        _ if row.lap.retries.is_some() => "settle the edits that were still in doubt".to_owned(),
+        Some(key) if is_verdict(&key.kind) => key.to_string().replacen('(', "(expected ", 1),
+        Some(key) => key.to_string(),
+        None => "shorter text".to_owned(),
+    }
+}
+
+pub fn train_score(story: &Story) -> String {
+    let ends = story.train.first().zip(story.train.last());
+    ends.map(|(before, after)| format!("{before:.1} → {after:.1}"))
+        .unwrap_or_default()
 }
 
 pub fn estimate(looped: &Loop) -> Option<Estimate> {
@@ -77,9 +109,9 @@ pub fn whole_diff(story: &Story) -> Result<String> {
 }
 
 impl Headline {
-    pub fn of(story: &Story) -> Self {
+    pub fn of(story: &Story) -> Result<Self> {
         let mut headline = match &story.looped {
-            Some(looped) => Self::of_loop(looped, story.applied),
+            Some(looped) => Self::of_loop(story, looped)?,
             None => Self::of_runs(story),
         };
         let started = story.looped.as_ref().map(|looped| &looped.started);
@@ -101,7 +133,14 @@ impl Headline {
             (agent.note.is_some(), agent.note.unwrap_or_default()),
             (
                 exposed && !agent.is_built_in,
-                "The runs were made with “sandbox: off”, so the agent could have read the keys.",
+                "The runs were made with “sandbox: off”, so the agent could have read the expected answers.",
+            ),
+            (
+                story
+                    .looped
+                    .as_ref()
+                    .is_some_and(orchestrator::summary::rests_on_grader),
+                "A model judged the answers against rubrics, so the result is only as good as that judge.",
             ),
             (
                 story.shows_holdout,
@@ -114,124 +153,172 @@ impl Headline {
         ];
         let cautions = cautions.into_iter().filter(|(holds, _)| *holds);
         headline.cautions = cautions.map(|(_, words)| words.to_owned()).collect();
-        headline
+        Ok(headline)
     }
 
     fn of_runs(story: &Story) -> Self {
-        let mut cases = std::collections::BTreeMap::<&str, Vec<f64>>::new();
-        for run in &story.runs {
-            cases.entry(&run.case.id).or_default().push(run.score);
-        }
-        let mean = |scores: &Vec<f64>| scores.iter().sum::<f64>() / scores.len() as f64;
-        let score = mean(&cases.values().map(mean).collect());
+        let (score, cases) = mean_by_case(story.runs.iter().map(|run| (&run.case.id, run.score)));
         let stored = story.runs.iter().flat_map(|run| &run.stored);
         let usage: suite::Usage = stored.map(|(run, _)| run.usage).sum();
         Self {
             outcome: "measured".to_owned(),
             sentence: "No loop has run yet. These are the runs so far.".into(),
+            files: Adoption::Nothing.words(""),
+            next: next_step(story),
             reason: String::new(),
             figures: vec![
                 figure(
                     "Score",
                     format!("{:.1}", score * 100.0),
-                    format!("of 100, on {}", count(cases.len(), "case")),
+                    format!("Out of 100, on {}.", count(cases, "case")),
                 ),
                 figure(
                     "Cost",
                     dollars(usage.micro_usd),
-                    count(story.runs.len(), "run"),
+                    format!("For {} of the agent.", count(story.runs.len(), "run")),
                 ),
             ],
             cautions: Vec::new(),
         }
     }
 
-    fn of_loop(looped: &Loop, applied: bool) -> Self {
-        let finding = looped.certificate().map(|certificate| &certificate.finding);
-        let stop = looped
-            .searched
-            .as_ref()
-            .map(|searched| searched.search.stop.to_string());
-        let reason = finding.map(|finding| finding.reason.clone()).or(stop);
-        let is_over = looped.ended.is_some() || finding.is_some();
+    fn of_loop(story: &Story, looped: &Loop) -> Result<Self> {
         let (outcome, words) = match looped.outcome() {
-            _ if !is_over => (
+            _ if !story.is_over() => (
                 "unfinished".to_owned(),
-                "The loop has not ended; “siftloop loop” resumes it.",
+                "The loop stopped before it had a result.",
             ),
             outcome => (
                 outcome.to_string(),
                 match outcome {
-                    Outcome::Proven => "The edited instructions score higher on held-out cases.",
-                    Outcome::Regressed => {
-                        "The edits did worse on held-out cases, and were dropped."
+                    Outcome::Proven => {
+                        "The edited instructions score higher on cases that they were not written for."
                     }
-                    Outcome::Unproven => "Edits were kept, but their gain is not proven.",
-                    Outcome::Unchanged => "No edit was kept, so the instructions are as they were.",
+                    Outcome::Regressed => {
+                        "The edited instructions did worse on cases that they were not written for."
+                    }
+                    Outcome::Unproven => "The edited instructions are not proven to be better.",
+                    Outcome::Unchanged => "No edit helped enough to be kept.",
                 },
             ),
         };
-        let mut reason = sentence(&reason.unwrap_or_default());
-        let missing = looped.certificate().map(|it| it.sample.missing());
-        if let Some([start, candidate]) = missing.filter(|it| *it != [0, 0]) {
-            reason += &format!(
-                " Runs that went missing: {start} of the start's, and {candidate} of the candidate's."
-            );
-        }
-        if applied {
-            reason.push_str(" The edits were applied.");
-        }
-        if let Some(more) = finding.and_then(|finding| finding.more_runs) {
-            reason.push_str(&format!(
-                " About {more} more runs would prove a gain of this size."
-            ));
-        }
-        Self {
+        Ok(Self {
             outcome,
             sentence: words.to_owned(),
-            reason,
-            figures: figures(looped),
+            files: story.adoption.words(&changed_files(story, looped)?),
+            next: next_step(story),
+            reason: reason(looped),
+            figures: figures(story, looped),
             cautions: Vec::new(),
-        }
+        })
     }
 }
 
-fn figures(looped: &Loop) -> Vec<Figure> {
-    let change =
-        |before: Micro, after: Micro| format!("{:.1} → {:.1}", before.points(), after.points());
+fn changed_files(story: &Story, looped: &Loop) -> Result<String> {
+    let stored = |arm: usize| story.store.artifacts(story.arms[arm].digest);
+    let ends = stored(0)?.zip(stored(story.best)?);
+    let kept = looped.laps.iter().filter(|row| row.lap.kept);
+    let files = match &ends {
+        Some((start, best)) => start.changed(best),
+        None => Vec::from_iter(std::collections::BTreeSet::from_iter(
+            kept.map(|row| row.blame.artifact.as_str()),
+        )),
+    };
+    Ok(match files[..] {
+        [] => "the instructions".to_owned(),
+        [one] => one.to_owned(),
+        [one, other] => format!("{one} and {other}"),
+        [one, ..] => format!("{one} and {} other files", files.len() - 1),
+    })
+}
+
+fn reason(looped: &Loop) -> String {
+    let stop = looped
+        .searched
+        .iter()
+        .map(|it| format!("The search ended because {}.", it.search.stop));
+    let mut sentences = Vec::from_iter(stop);
+    if let Some(certificate) = looped.certificate() {
+        let reason = &certificate.finding.reason;
+        sentences.push(format!("In the held-out test, {reason}."));
+        if let [start, candidate] = certificate.sample.missing()
+            && start + candidate > 0
+        {
+            sentences.push(format!("Runs that went missing: {start} of the start's, and {candidate} of the candidate's."));
+        }
+        let terms = [
+            (
+                " against a bar ",
+                "Here p is how often luck alone would look this good, and proof needs it under the bar.",
+            ),
+            (
+                "guard",
+                "A guard is something that must not get worse, such as one part of the score or a must-pass case.",
+            ),
+        ];
+        let terms = terms.into_iter().filter(|(term, _)| reason.contains(term));
+        sentences.extend(terms.map(|(_, meaning)| meaning.to_owned()));
+    }
+    sentences.join(" ")
+}
+
+fn figures(story: &Story, looped: &Loop) -> Vec<Figure> {
     let mut figures = Vec::new();
+    let search = looped.searched.as_ref().map(|it| &it.search);
     if let Some((certificate, estimate)) = looped.certificate().zip(estimate(looped)) {
-        let cases = count(certificate.finding.cases, "case");
         figures.push(figure(
             "Held-out score",
-            change(estimate.before, estimate.after),
-            format!("of 100, on {cases}"),
+            format!(
+                "{:.1} → {:.1}",
+                estimate.before.points(),
+                estimate.after.points()
+            ),
+            format!(
+                "Out of 100, on {} kept out of the search. Only these can prove a gain.",
+                count(certificate.finding.cases, "case")
+            ),
         ));
         let certainty = match estimate.interval {
-            [low, high] if low == high => "exact on these cases".to_owned(),
-            interval => format!("95% interval {}", range(interval)),
+            [low, high] if low == high => "Points, exact on these cases.".to_owned(),
+            interval => format!("Points. With 95% confidence it is {}.", range(interval)),
         };
         figures.push(figure("Held-out gain", signed(estimate.gain), certainty));
     }
-    if let Some(searched) = &looped.searched {
-        let search = &searched.search;
+    if story.is_over() && looped.outcome() == Outcome::Unproven {
+        let outlook = orchestrator::driver::outlook(search, looped.certificate());
         figures.push(figure(
-            "Train score",
-            change(search.before, search.after),
-            "an estimate, and no proof".into(),
+            "Chance that it is better",
+            format!("{:.0}%", (outlook.chance_better * 100.0).clamp(1.0, 99.0)),
+            format!(
+                "Expect {} points on new cases. Both are estimates from all the runs.",
+                signed(Micro::of(outlook.expected_gain))
+            ),
         ));
+    }
+    if !story.train.is_empty() {
+        let kept = story.kept_by_lap.last().map_or(0, Vec::len);
+        let note = match (kept, looped.started.plan.noise_free) {
+            (0, false) => "On the cases used to find edits. None was kept, so any change is noise.",
+            _ => "On the cases used to find the edits, so it flatters them.",
+        };
+        figures.push(figure("Train score", train_score(story), note.into()));
+        let tried = looped
+            .laps
+            .iter()
+            .filter(|row| row.lap.edit.is_some())
+            .count();
         figures.push(figure(
             "Edits kept",
-            search.kept.len().to_string(),
-            format!("in {}", count(looped.laps.len(), "lap")),
+            format!("{kept} of {tried}"),
+            "Each edit changes one instruction file.".into(),
         ));
     }
     let spent = looped.spent();
     let calls = format!(
-        "{}, {}",
+        "For {} of the agent and {} for an edit.",
         count(spent.runs as usize, "run"),
-        count(spent.rewrites as usize, "rewrite")
+        count(spent.rewrites as usize, "request")
     );
-    figures.push(figure("Cost", dollars(spent.micro_usd), calls));
+    figures.push(figure("Cost of this loop", dollars(spent.micro_usd), calls));
     figures
 }

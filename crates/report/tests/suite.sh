@@ -19,10 +19,10 @@ sandbox: off
 END
 
 cat >agent.sh <<'END'
-read -r line <evidence/app.log
+{ read -r _; read -r line; } <evidence/app.log
 verdict='VERDICT: INCONCLUSIVE'
 if grep -q beacons "$SIFTLOOP_ARTIFACTS/CLAUDE.md"; then
-    verdict="VERDICT: MALICE\\n\\n## IOCs\\n\\n- ip: ${line##* }"
+    verdict="VERDICT: MALICE\\n\\n## IOCs\\n\\n- ip: ${line##* } (app.log, line 2)"
 fi
 call() {
     printf '{"type":"assistant","message":{"content":[{"type":"tool_use","id":"%s","name":"%s","input":%s}]}}\n' "$1" "$2" "$3"
@@ -45,7 +45,7 @@ for n in $(seq "$1"); do
     id=$split-$n
     address=203.0.113.$((n % 250 + 1))
     mkdir -p "evidence/$id"
-    echo "</script><img src=x onerror=document.title='pwned'><!-- beacon to $address" >"evidence/$id/app.log"
+    printf '%s\n' "lease given to $address" "</script><img src=x onerror=document.title='pwned'><!-- beacon to $address" >"evidence/$id/app.log"
     echo "{\"verdict\": \"MALICE\", \"iocs\": [{\"type\": \"ip\", \"value\": \"$address\"}]$more}" >"keys/$id.json"
     echo "{\"id\": \"$id\", \"prompt\": \"=HYPERLINK(1) What happened?\", \"evidence\": \"evidence/$id\", \"split\": \"$split\"}"
 done >cases.jsonl

@@ -145,8 +145,12 @@ fn dispatch(command: Command, common: &Common) -> Result<Exit> {
         Command::Gc(args) => commands::gc::run(args, common),
         Command::Schema(args) => commands::schema::run(args, common),
         Command::Score(args) => commands::score::run(args, common),
-        Command::Apply(args) => commands::apply::apply(args, common),
-        Command::Revert(args) => commands::apply::revert(args, common),
+        Command::Apply(args) => {
+            commands::apply::apply(args, common).inspect(|_| commands::report::refresh(common))
+        }
+        Command::Revert(args) => {
+            commands::apply::revert(args, common).inspect(|_| commands::report::refresh(common))
+        }
         Command::Import(Import::Runs(args)) => commands::import_runs::run(args, common),
         Command::Case(CaseCommand::Add(args)) => commands::case_add::run(args, common),
         Command::Import(Import::Cases(source)) => commands::import_cases::run(source, common),

@@ -1,130 +1,198 @@
-//! The geometry of the charts.
+//! The geometry of the charts. Heights are in pixels and widths in percent, so that a chart fits any
+//! screen and its text keeps its size.
 
 use gate::Micro;
-use orchestrator::journal::Loop;
+use orchestrator::journal::{Entry, LapRow, Loop};
 
+use crate::story::Story;
 use crate::words;
 
-const LEFT: f64 = 44.0;
-const RIGHT: f64 = 1050.0;
-/// Where the scores lie, from top to bottom; the bars of cost stand under them.
-const SCORES: [f64; 2] = [14.0, 214.0];
-const BARS: [f64; 2] = [252.0, 292.0];
-
-/// Score and cost by lap.
+/// Three panels over one axis of laps.
 pub struct Chart {
-    /// The height and the label of each line of the grid.
-    pub grid: Vec<(f64, f64)>,
-    /// The path of the incumbent's score.
-    pub incumbent: String,
-    pub marks: Vec<Mark>,
-    pub bar_width: f64,
-    pub cost_label: String,
+    pub score: Line,
+    pub gains: Dots,
+    pub costs: Bars,
+    pub columns: Vec<Column>,
 }
 
-pub struct Mark {
+/// The values that a panel spans, from its bottom to its top.
+pub struct Scale {
+    low: f64,
+    high: f64,
+    step: f64,
+    pub height: f64,
+}
+
+/// A value at the start, and after each lap.
+pub struct Line {
+    pub title: String,
+    pub scale: Scale,
+    pub values: Vec<f64>,
+}
+
+pub struct Dots {
+    pub title: String,
+    pub scale: Scale,
+    /// For each lap with an edit: its estimate, and the ends of its interval.
+    pub values: Vec<Option<[f64; 3]>>,
+}
+
+pub struct Bars {
+    pub title: String,
+    /// From 0 to 1.
+    pub shares: Vec<f64>,
+}
+
+pub struct Column {
     pub number: usize,
-    pub is_labelled: bool,
     pub x: f64,
-    /// The heights of the edit's estimate and of its interval's ends; none if nothing was tried.
-    pub edit: Option<[f64; 3]>,
     pub kept: bool,
-    pub bar_height: f64,
+    /// The class of its label: whether it shows on every screen, only on a wide one, or never.
+    pub label: &'static str,
     pub words: String,
 }
 
-impl Chart {
-    pub fn of(looped: &Loop) -> Option<Self> {
-        let laps = Vec::from_iter(looped.laps.iter().map(|row| &row.lap));
-        // The incumbent's score, as it stood against this lap's edit.
-        let bases = laps
-            .iter()
-            .map(|lap| lap.score.points() - if lap.kept { lap.gain.points() } else { 0.0 });
-        let bases = Vec::from_iter(bases);
-        let edits = laps.iter().zip(&bases).map(|(lap, base)| {
-            let effects = [lap.gain, lap.interval[0], lap.interval[1]];
-            lap.edit
-                .as_ref()
-                .map(|_| effects.map(|effect| (base + effect.points()).clamp(0.0, 100.0)))
-        });
-        let edits = Vec::from_iter(edits);
-        let shown = edits.iter().flatten().flatten().chain(&bases).copied();
-        let (low, high) = shown.fold((100.0_f64, 0.0_f64), |(low, high), it| {
+impl Scale {
+    /// Round steps that cover these values in at most `lines` of them.
+    fn of(values: impl Iterator<Item = f64>, lines: f64, height: f64) -> Self {
+        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), it| {
             (low.min(it), high.max(it))
         });
-        let step = [1.0, 2.0, 5.0, 10.0]
-            .into_iter()
-            .find(|step| high - low <= step * 5.0)
-            .unwrap_or(20.0);
-        let low = ((low / step).floor() * step).clamp(0.0, 100.0 - step);
-        let high = ((high / step).ceil() * step).max(low + step);
-        let y = |score: f64| SCORES[1] - (score - low) / (high - low) * (SCORES[1] - SCORES[0]);
-        let slot = (RIGHT - LEFT) / laps.len() as f64;
-        let x = |place: usize| LEFT + slot * (place as f64 + 0.5);
-
-        let is_paid = looped.usage().micro_usd > 0;
-        let costs = Vec::from_iter(looped.laps.iter().map(|row| {
-            match is_paid {
-                true => row
-                    .usage
-                    .micro_usd
-                    .saturating_add(row.rewriter_usage.micro_usd),
-                false => (row.lap.survey.len() + row.lap.trial.len()) as u64,
-            }
-        }));
-        let dearest = *costs.iter().max()?;
-        let price = |cost: u64| {
-            if is_paid {
-                words::dollars(cost)
-            } else {
-                words::count(cost as usize, "run")
-            }
+        let mut steps = (0..18).flat_map(|power| [1.0, 2.0, 5.0].map(|it| it * 10f64.powi(power)));
+        let step = steps
+            .find(|step| high - low <= step * lines)
+            .unwrap_or(f64::MAX);
+        let (low, high) = ((low / step).floor() * step, (high / step).ceil() * step);
+        // A level line gets room below it, since no score is over 100.
+        let (low, high) = match high > low {
+            true => (low, high),
+            false if low > 0.0 => (low - step, high),
+            false => (low, high + step),
         };
-        let mark = |(place, row): (
-            usize,
-            &orchestrator::journal::Entry<orchestrator::journal::LapRow>,
-        )| {
+        Self {
+            low,
+            high,
+            step,
+            height,
+        }
+    }
+
+    pub fn y(&self, value: &f64) -> String {
+        format!(
+            "{:.1}",
+            (self.high - value) / (self.high - self.low) * self.height
+        )
+    }
+
+    pub fn grid(&self) -> Vec<f64> {
+        let lines = 0..=((self.high - self.low) / self.step).round() as u32;
+        lines
+            .map(|line| self.low + f64::from(line) * self.step)
+            .collect()
+    }
+}
+
+impl Line {
+    /// For a drawing whose width is 100.
+    pub fn path(&self) -> String {
+        let slot = 100.0 / (self.values.len() - 1) as f64;
+        let step = |(place, value)| {
+            format!(
+                "H{:.2}V{}",
+                slot * (place as f64 + 0.5),
+                self.scale.y(value)
+            )
+        };
+        let steps = String::from_iter(self.values[1..].iter().enumerate().map(step));
+        format!("M0 {}{steps}H100", self.scale.y(&self.values[0]))
+    }
+}
+
+impl Chart {
+    pub fn of(story: &Story) -> Option<Self> {
+        let looped = story.looped.as_ref().filter(|it| !it.laps.is_empty())?;
+        let is_paid = looped.usage().micro_usd > 0;
+        let cost = |row: &Entry<LapRow>| match is_paid {
+            true => row
+                .usage
+                .micro_usd
+                .saturating_add(row.rewriter_usage.micro_usd),
+            false => (row.lap.survey.len() + row.lap.trial.len()) as u64,
+        };
+        let price = |cost: u64| match is_paid {
+            true => words::dollars(cost),
+            false => words::count(cost as usize, "run"),
+        };
+        let dearest = looped.laps.iter().map(cost).max()?;
+        let laps = looped.laps.len();
+        let slot = 100.0 / laps as f64;
+        let column = |(place, row): (usize, &Entry<LapRow>)| {
             let lap = &row.lap;
-            let effect = format!(
-                ", {} points ({})",
-                words::signed(lap.gain),
-                words::range(lap.interval)
-            );
-            let effect = if lap.edit.is_some() {
-                effect.as_str()
-            } else {
-                ""
-            };
-            Mark {
+            let effect = lap
+                .edit
+                .as_ref()
+                .map(|_| format!(", {} points", words::signed(lap.gain)));
+            let (wide, narrow) = (laps.div_ceil(30), if laps > 12 { 3 } else { 1 });
+            Column {
                 number: lap.number,
-                is_labelled: lap.number.is_multiple_of(laps.len().div_ceil(36)),
-                x: x(place),
-                edit: edits[place].map(|scores| scores.map(y)),
+                x: slot * (place as f64 + 0.5),
                 kept: lap.kept,
-                bar_height: costs[place] as f64 / dearest.max(1) as f64 * (BARS[1] - BARS[0]),
+                label: match lap.number {
+                    number if number.is_multiple_of(wide * narrow) => "always",
+                    number if number.is_multiple_of(wide) => "wide",
+                    _ => "",
+                },
                 words: format!(
-                    "Lap {}: {}{effect}, {}",
+                    "Lap {}: {}{}, {}",
                     lap.number,
                     row.decision,
-                    price(costs[place])
+                    effect.unwrap_or_default(),
+                    price(cost(row))
                 ),
             }
         };
-        let steps = (laps.iter().enumerate())
-            .map(|(place, lap)| format!("H{:.1}V{:.1}", x(place), y(lap.score.points())));
-        let lines =
-            (0..=((high - low) / step).round() as u32).map(|line| low + f64::from(line) * step);
         Some(Self {
-            grid: lines.map(|score| (y(score), score)).collect(),
-            incumbent: format!(
-                "M{LEFT} {:.1}{}H{RIGHT}",
-                y(bases[0]),
-                String::from_iter(steps)
-            ),
-            marks: looped.laps.iter().enumerate().map(mark).collect(),
-            bar_width: (slot * 0.6).min(26.0),
-            cost_label: format!("Cost of each lap, at most {}", price(dearest)),
+            score: Line {
+                title: format!(
+                    "Train score of the best set of edits: {}",
+                    words::train_score(story)
+                ),
+                scale: Scale::of(story.train.iter().copied(), 4.0, 130.0),
+                values: story.train.clone(),
+            },
+            gains: gains(looped),
+            costs: Bars {
+                title: format!("Spent in each lap, at most {}", price(dearest)),
+                shares: looped
+                    .laps
+                    .iter()
+                    .map(|row| cost(row) as f64 / dearest.max(1) as f64)
+                    .collect(),
+            },
+            columns: looped.laps.iter().enumerate().map(column).collect(),
         })
+    }
+}
+
+fn gains(looped: &Loop) -> Dots {
+    let values = Vec::from_iter(looped.laps.iter().map(|row| {
+        let lap = &row.lap;
+        lap.edit
+            .as_ref()
+            .map(|_| [lap.gain, lap.interval[0], lap.interval[1]].map(Micro::points))
+    }));
+    let title = match looped.started.plan.noise_free {
+        true => "Gain of each edit, in points",
+        false => "Estimated gain of each edit on new cases, in points, with its 95% interval",
+    };
+    Dots {
+        title: title.to_owned(),
+        scale: Scale::of(
+            values.iter().flatten().flatten().copied().chain([0.0]),
+            3.0,
+            90.0,
+        ),
+        values,
     }
 }
 

@@ -22,7 +22,7 @@ const RUN_TEXT: [usize; 2] = [1200, 256 << 10];
 /// Traces are read, the latest first, until they add up to this.
 const ALL_TRACES: u64 = 256 * MIB;
 const MAX_CALLS: usize = 400;
-const MAX_CLAIMS: usize = 200;
+const MAX_FAILURES: usize = 200;
 const MAX_RECORD: usize = 4000;
 
 struct Distinct<'a> {
@@ -101,6 +101,13 @@ fn describe(store: &Store, scorer: &Scorer, runs: &[Distinct]) -> Result<Vec<Str
             .iter()
             .map(|it| claim(it, trace.as_ref(), allowance / claims.len()));
         detail["claims"] = claims_shown.collect();
+        let diff = it
+            .run
+            .diff
+            .filter(|_| blob.is_some())
+            .and_then(|blob| store.blob(blob).ok());
+        detail["diff"] =
+            json!(diff.map(|bytes| shown(&String::from_utf8_lossy(&bytes), allowance / 4)));
         detail["trace"] = trace.map_or(Value::Null, |trace| calls(&trace, claims, allowance / 2));
         Ok(detail.to_string())
     };
@@ -117,12 +124,17 @@ fn shown(text: &str, limit: usize) -> String {
 
 fn summary(Distinct { case, run, score }: &Distinct, allowance: usize) -> Value {
     let brief = |text: &Option<String>| text.as_ref().map(|text| shown(text, allowance / 8));
-    let failures = score.failures.iter().take(MAX_CLAIMS).map(|failure| {
+    let mut failures = Vec::from_iter(&score.failures);
+    // A fabrication voids the whole run, so it comes first.
+    let weight = |it: &suite::Failure| it.lost + f64::from(it.kind == "fabrication");
+    failures.sort_by(|one, other| weight(other).total_cmp(&weight(one)));
+    let failures = failures.into_iter().take(MAX_FAILURES).map(|failure| {
         json!({
-            "name": blamer::ClusterKey::from(failure).to_string(),
+            "name": crate::words::failure(failure),
             "lost": (failure.lost * 1e3).round() / 10.0,
             "expected": brief(&failure.expected),
-            "reported": brief(&failure.reported),
+            "gave": brief(&failure.reported),
+            "feedback": brief(&failure.feedback),
         })
     });
     json!({
@@ -130,6 +142,8 @@ fn summary(Distinct { case, run, score }: &Distinct, allowance: usize) -> Value 
         "reason": run.reason,
         "prompt": shown(&case.prompt, allowance / 6),
         "report": shown(&run.report, allowance / 2),
+    "cut": run.report.len().saturating_sub(allowance / 2),
+    "failed": score.failures.len(),
         "parts": score.parts,
         "failures": Vec::from_iter(failures),
     })

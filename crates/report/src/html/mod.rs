@@ -3,21 +3,22 @@
 
 mod chart;
 mod detail;
+mod failures;
+mod laps;
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
 use anyhow::Result;
 use askama::Template;
-use orchestrator::journal::{Entry, LapRow, Loop};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::judge::Opinion;
-use crate::story::{Listed, Story};
+use crate::story::Story;
 use crate::words::{self, Headline};
 use chart::{Chart, Gain};
-
-const MAX_CLUSTERS: usize = 12;
+use failures::Failures;
+use laps::Lap;
 
 #[derive(Template)]
 #[template(path = "report.html")]
@@ -28,7 +29,7 @@ struct Body {
     gains: Vec<Gain>,
     chart: Option<Chart>,
     laps: Vec<Lap>,
-    clusters: Vec<Cluster>,
+    failures: Failures,
     /// There are two arms to compare.
     changed: bool,
     diff: Vec<DiffLine>,
@@ -38,33 +39,9 @@ struct Body {
     data: String,
 }
 
-struct Lap {
-    number: usize,
-    decision: String,
-    gain: String,
-    artifact: String,
-    section: String,
-    aim: String,
-    reasons: Vec<String>,
-    verdict: String,
-    cost: String,
-    row: String,
-    diff: Vec<DiffLine>,
-}
-
 struct DiffLine {
     class: &'static str,
     text: String,
-}
-
-/// The points that one kind of failure costs the mean score, at the start and at the end.
-#[derive(Default)]
-struct Cluster {
-    name: String,
-    lost: [f64; 2],
-    cases: [usize; 2],
-    /// In percent of the longest bar.
-    widths: [f64; 2],
 }
 
 pub fn render(story: &Story) -> Result<String> {
@@ -74,15 +51,12 @@ pub fn render(story: &Story) -> Result<String> {
     data.insert(0, index(story, &lines)?);
     let body = Body {
         name: story.name(),
-        facts: looped.map(facts).unwrap_or_default(),
-        headline: Headline::of(story),
+        facts: facts(story),
+        headline: Headline::of(story)?,
         gains: looped.map(Gain::of).unwrap_or_default(),
-        chart: looped.and_then(Chart::of),
-        laps: looped
-            .iter()
-            .flat_map(|it| it.laps.iter().map(lap))
-            .collect(),
-        clusters: clusters(story),
+        chart: Chart::of(story),
+        laps: laps::of(story),
+        failures: Failures::of(story),
         changed: story.best != 0,
         diff: diff_lines(&words::whole_diff(story)?),
         noisy: looped.is_some_and(|looped| !looped.started.plan.noise_free),
@@ -95,54 +69,26 @@ pub fn render(story: &Story) -> Result<String> {
         &body.render()?,
         include_str!("../../assets/report.css"),
         concat!(
+            include_str!("../../assets/parts.js"),
+            include_str!("../../assets/runs.js"),
             include_str!("../../assets/run.js"),
+            include_str!("../../assets/cases.js"),
             include_str!("../../assets/report.js")
         ),
     )
 }
 
-fn facts(looped: &Loop) -> Vec<String> {
-    let started = &looped.started;
+fn facts(story: &Story) -> Vec<String> {
+    let Some(looped) = &story.looped else {
+        return Vec::new();
+    };
+    let (started, [number, loops]) = (&looped.started, story.numbers);
     let model = started.model.as_ref().map(|model| format!(" ({model})"));
     vec![
         format!("{} agent{}", started.agent, model.unwrap_or_default()),
         started.time.strftime("%F %R UTC").to_string(),
-        format!("from ledger row {}", started.row),
+        format!("loop {number} of {loops}"),
     ]
-}
-
-fn lap(row: &Entry<LapRow>) -> Lap {
-    let lap = &row.lap;
-    let verdict = words::sentence(&lap.reason);
-    let usage: suite::Usage = [row.usage, row.rewriter_usage].into_iter().sum();
-    Lap {
-        number: lap.number,
-        decision: row.decision.to_string(),
-        gain: lap
-            .edit
-            .as_ref()
-            .map(|_| words::signed(lap.gain))
-            .unwrap_or_default(),
-        artifact: row.blame.artifact.clone(),
-        section: row.blame.section.clone(),
-        aim: words::aim(&row.blame),
-        reasons: row
-            .blame
-            .reasons
-            .iter()
-            .map(|reason| words::sentence(reason))
-            .collect(),
-        verdict,
-        cost: format!(
-            "{}, {} tokens, {}, {:.1} s of work",
-            words::count(lap.survey.len() + lap.trial.len(), "run"),
-            usage.tokens(),
-            words::dollars(usage.micro_usd),
-            usage.wall_ms as f64 / 1e3
-        ),
-        row: format!("ledger row {}, {}", row.row, row.hash.short()),
-        diff: diff_lines(&row.diff),
-    }
 }
 
 fn diff_lines(diff: &str) -> Vec<DiffLine> {
@@ -163,44 +109,14 @@ fn diff_lines(diff: &str) -> Vec<DiffLine> {
         .collect()
 }
 
-fn clusters(story: &Story) -> Vec<Cluster> {
-    let mut clusters: BTreeMap<String, Cluster> = BTreeMap::new();
-    for (side, arm) in [0, story.best].into_iter().enumerate() {
-        let observe = |listed: &Listed| {
-            let (_, score) = listed
-                .stored
-                .as_ref()
-                .filter(|_| listed.case.split == suite::Split::Train)?;
-            Some(blamer::Observation {
-                case: listed.case.id.clone(),
-                failures: score.failures.clone(),
-                ..blamer::Observation::default()
-            })
-        };
-        let observations = Vec::from_iter(story.standing(arm).into_iter().filter_map(observe));
-        for found in blamer::clusters(&observations) {
-            let cluster = clusters.entry(found.key.to_string()).or_default();
-            cluster.name = found.key.to_string();
-            (cluster.lost[side], cluster.cases[side]) = (found.lost * 100.0, found.cases.len());
-        }
-    }
-    let worst = |cluster: &Cluster| cluster.lost[0].max(cluster.lost[1]);
-    let mut clusters = Vec::from_iter(clusters.into_values());
-    clusters.sort_by(|one, other| worst(other).total_cmp(&worst(one)));
-    clusters.truncate(MAX_CLUSTERS);
-    let longest = clusters.first().map_or(1.0, worst).max(1e-9);
-    for cluster in &mut clusters {
-        cluster.widths = cluster.lost.map(|lost| lost / longest * 100.0);
-    }
-    clusters
-}
-
 #[derive(Serialize)]
 struct Indexed<'a> {
     id: String,
     case: &'a str,
     held_out: bool,
     arm: usize,
+    /// It stands for the final instructions on its case.
+    stands: bool,
     score: f64,
     faults: Vec<String>,
     /// Dollars, tokens and milliseconds.
@@ -213,24 +129,32 @@ struct Indexed<'a> {
 /// What the heat map and the list of runs need.
 fn index(story: &Story, lines: &[Option<usize>]) -> Result<String> {
     let notes = crate::judge::notes(story.store)?;
-    let laps = story.looped.iter().flat_map(|looped| &looped.laps);
-    let kept = Vec::from_iter(laps.filter(|row| row.lap.kept).map(|row| row.lap.number));
-    let arms = story
-        .arms
-        .iter()
-        .enumerate().map(|(place, arm)| json!({"name": story.arm_name(place), "lap": arm.lap, "laps": arm.laps, "parent": arm.parent}));
+    let arms = story.arms.iter().map(|arm| {
+        let is = |other: usize| arm.digest == story.arms[other].digest;
+        json!({"lap": arm.lap, "laps": arm.laps, "start": is(0), "final": is(story.best) && !is(0)})
+    });
+    let standing = HashSet::<_>::from_iter(story.standing(story.best).into_iter().map(|it| it.id));
     let runs = story.runs.iter().zip(lines).map(|(listed, line)| Indexed {
         id: listed.id.short(),
         case: &listed.case.id,
         held_out: listed.case.split == suite::Split::Holdout,
         arm: listed.arm,
+        stands: standing.contains(&listed.id),
         score: (listed.score * 1e3).round() / 10.0,
-        faults: listed.faults(),
+        faults: listed.faults_named(words::failure),
         cost: (listed.stored.as_ref())
             .map(|(run, _)| (run.usage.usd(), run.usage.tokens(), run.usage.wall_ms)),
         line: *line,
         note: notes.get(&listed.id),
     });
-    let index = (Vec::from_iter(arms), story.best, kept, Vec::from_iter(runs));
+    let index = (
+        Vec::from_iter(arms),
+        story.kept_by_lap.last().cloned().unwrap_or_default(),
+        story
+            .looped
+            .as_ref()
+            .is_none_or(|it| it.started.plan.noise_free),
+        Vec::from_iter(runs),
+    );
     Ok(serde_json::to_string(&index)?)
 }

@@ -63,3 +63,19 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     })?;
     Ok(Exit::Done)
 }
+
+/// Writes the store's page again, if there is one, since it says whether the edits are in the files.
+pub fn refresh(common: &Common) {
+    let rewrite = || {
+        let suite = common.load()?;
+        let store = suite.store()?;
+        let page = store.root().join(report::FILE);
+        if page.exists() {
+            report::write(&suite, &store, &page)?;
+        }
+        anyhow::Ok(())
+    };
+    if let Err(error) = rewrite() {
+        log::warn!("the report was not brought up to date: {error:#}");
+    }
+}

@@ -1,6 +1,7 @@
 //! Tests of the real `siftloop` binary, one module a topic.
 mod agents;
 mod archives;
+mod browser;
 mod cases;
 mod claude;
 mod comparisons;

@@ -10,13 +10,13 @@ use testkit::{Reply, Server};
 
 const SIFTLOOP: &str = env!("CARGO_BIN_EXE_siftloop");
 
-struct Looped(TempDir);
+pub struct Looped(TempDir);
 
-fn script(name: &str) -> PathBuf {
+pub fn script(name: &str) -> PathBuf {
     testkit::repository().join("crates/report/tests").join(name)
 }
 
-fn succeed(command: &mut Command) -> Output {
+pub fn succeed(command: &mut Command) -> Output {
     let output = command.output().unwrap();
     assert!(
         output.status.success(),
@@ -27,12 +27,16 @@ fn succeed(command: &mut Command) -> Output {
 }
 
 impl Looped {
-    fn not_yet() -> Self {
+    pub fn not_yet() -> Self {
+        Self::written_by("suite.sh", 30)
+    }
+
+    pub fn written_by(name: &str, cases: u32) -> Self {
         let suite = Self(tempfile::tempdir().unwrap());
         succeed(
             testkit::command("sh", suite.home())
-                .arg(script("suite.sh"))
-                .arg("30"),
+                .arg(script(name))
+                .arg(cases.to_string()),
         );
         suite
     }
@@ -43,7 +47,7 @@ impl Looped {
         suite
     }
 
-    fn home(&self) -> &Path {
+    pub fn home(&self) -> &Path {
         self.0.path()
     }
 
@@ -53,15 +57,15 @@ impl Looped {
         command
     }
 
-    fn json(&self, arguments: &str) -> Value {
+    pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_slice(&succeed(&mut self.command(arguments)).stdout).unwrap()
     }
 
-    fn code(&self, arguments: &str) -> Option<i32> {
+    pub fn code(&self, arguments: &str) -> Option<i32> {
         self.command(arguments).output().unwrap().status.code()
     }
 
-    fn read(&self, file: &str) -> String {
+    pub fn read(&self, file: &str) -> String {
         std::fs::read_to_string(self.home().join(file)).unwrap()
     }
 
@@ -121,6 +125,47 @@ fn each_format_keeps_text_as_text_and_held_out_cases_hidden() {
             .report("ledger-only.html")
             .contains("only their scores are shown")
     );
+}
+
+#[test]
+fn the_page_follows_the_files_through_apply_revert_and_edits_by_hand() {
+    let suite = Looped::written_by("tickets.sh", 36);
+    let config = suite
+        .read("siftloop.yaml")
+        .replace("paid: true", "paid: false, deterministic: true");
+    testkit::write(suite.home(), "siftloop.yaml", &(config + "apply: ask\n"));
+    testkit::write(
+        suite.home(),
+        "agent.sh",
+        &suite.read("agent.sh").replace("% 12", "* 0 + 1"),
+    );
+    let says = |words: &str| {
+        assert!(
+            suite.read(".siftloop/report.html").contains(words),
+            "{words}"
+        )
+    };
+    let edit_by_hand = || {
+        let text = suite.read("agent/CLAUDE.md");
+        testkit::write(
+            suite.home(),
+            "agent/CLAUDE.md",
+            &format!("{text}Be kind.\n"),
+        );
+        let summary = suite.report("summary.md");
+        testkit::write(suite.home(), "agent/CLAUDE.md", &text);
+        summary
+    };
+    suite.json("loop --yes");
+    says("The edits are not in your files.");
+    assert!(edit_by_hand().contains("no longer the one that was tested"));
+    suite.json("apply");
+    says("The edits are in your files.");
+    assert!(edit_by_hand().contains("your files have changed since"));
+    suite.json("revert");
+    says("and then reverted");
+    suite.json("apply --loop 1 --only 2");
+    says("Some of the edits are in your files.");
 }
 
 #[test]
@@ -272,21 +317,6 @@ fn nothing_that_scores_or_decides_can_depend_on_the_judge() {
     assert!(
         reached.contains("suite") && !reached.contains("report"),
         "{reached:?}"
-    );
-}
-
-#[test]
-#[ignore = "make test-full"]
-fn full_a_browser_gets_from_a_lap_to_the_source_of_an_ioc() {
-    let suite = Looped::new();
-    let mut node = testkit::command("node", suite.home());
-    node.env(
-        "NODE_PATH",
-        testkit::repository().join(".tools/browser/node_modules"),
-    );
-    succeed(
-        node.arg(script("browser.js"))
-            .args(["walk", ".siftloop/report.html"]),
     );
 }
 

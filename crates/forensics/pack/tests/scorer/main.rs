@@ -1,6 +1,7 @@
 //! The scorer, on real evidence files and real trace formats.
 
 mod assertions;
+mod citations;
 mod fixture;
 mod gaming;
 mod honest;

@@ -38,7 +38,7 @@ impl Lab {
         self.0.path()
     }
 
-    fn suite(&self) -> Suite {
+    pub fn suite(&self) -> Suite {
         Suite::load(self.root(), &siftloop::registry()).unwrap()
     }
 
