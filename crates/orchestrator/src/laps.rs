@@ -264,7 +264,7 @@ impl<'a, 'p> Laps<'a, 'p> {
 }
 
 /// What an edit did, in a few words: its first added line, or else its first deleted one.
-fn gist(diff: &str) -> Option<String> {
+pub fn gist(diff: &str) -> Option<String> {
     let first = |sign: char, verb: &str| {
         let lines = diff.lines().skip_while(|line| !line.starts_with("@@"));
         let line = lines

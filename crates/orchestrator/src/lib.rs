@@ -22,4 +22,5 @@ pub mod source;
 pub mod summary;
 pub mod weave;
 
+pub use laps::gist;
 pub use observer::Observer;

@@ -12,7 +12,7 @@ function drawHeatMap() {
     if (!found) return el('td', {});
     const tone = trend(found.change);
     const depth = tone === 'level' ? 55 : Math.min(100, 35 + Math.abs(found.change));
-    return cell(found.view, tone, depth, `Lap ${lap}, ${found.words}`);
+    return cell(found.view, found.shared ? `${tone} shared` : tone, depth, `Lap ${lap}, ${found.words}`);
   };
   const row = ({ id, first }) => el('tr', {},
     el('th', { class: 'clipped', scope: 'row', title: id }, caseName(first)),
@@ -77,7 +77,7 @@ function drawList(filter) {
 function fillLap(lap) {
   if (!lap.dataset.gain || lap.querySelector('.chips')) return;
   const effects = [...cases.keys()].map(id => effect(id, Number(lap.dataset.lap))).filter(Boolean)
-    .sort((a, b) => Math.abs(b.change) - Math.abs(a.change) || a.shared - b.shared);
+    .sort((a, b) => !a.change - !b.change || a.shared - b.shared || Math.abs(b.change) - Math.abs(a.change));
   const chips = el('div', { class: 'chips' });
   paged(effects, 12, found => el('a', { class: `chip ${trend(found.change)}`, href: address(found.view) }, found.words), chips);
   const legend = effects.length ? 'Each case’s score without the edit, and with it.' : 'No run had this edit.';

@@ -60,6 +60,9 @@ function showRun(run) {
   dialog.replaceChildren(...comparison(run, beside?.case === run.case ? beside : counterpart(run), go));
   dialog.classList.toggle('alone', dialog.querySelectorAll('.side').length < 2);
   if (!dialog.open) dialog.showModal();
+  // A narrow screen has room for one side.
+  const side = byId(focused)?.closest('.side') ?? dialog.querySelector(`[data-run="${run.id}"]`);
+  side.parentElement.scrollLeft = side.previousSibling ? side.offsetLeft : 0;
   (byId(focused) ?? dialog.querySelector('article')).focus({ preventScroll: true });
 }
 
@@ -124,6 +127,8 @@ for (const section of document.querySelectorAll('main > section[id]:not(:last-ch
   const next = section.nextElementSibling;
   section.querySelector('h2').after(el('a', { class: 'skip', href: `#${next.id}` }, `Skip to ${next.querySelector('h2').textContent}`));
 }
+// The browser leaves a link half under the edge of the screen.
+document.addEventListener('focusin', ({ target }) => target.matches('.skip') && target.scrollIntoView({ block: 'nearest' }));
 if (byId('failure-list')) {
   const kinds = [...byId('failure-list').children];
   byId('failure-list').replaceChildren();

@@ -61,6 +61,7 @@ function callRows(calls, claims) {
 function traceView(detail) {
   const { trace } = detail;
   if (trace && !trace.stream) return [el('p', { class: 'faint' }, 'The agent printed a plain report, which says nothing of its tools.')];
+  if (trace?.total === 0) return [el('p', { class: 'faint' }, 'None.')];
   const calls = trace?.calls ?? [];
   const state = !trace ? 'The trace is not in this page.' : `${calls.length} of ${trace.total} calls, with long output cut.`;
   return [
@@ -75,21 +76,22 @@ function rowsCard(items, first, draw) {
   return card;
 }
 
-/** The edits that a run had, each leading to its lap. */
-function editChips(run) {
+/** The edits that a run had, each leading to its lap. Those that the other run lacked come first. */
+function editChips(run, other) {
+  const isShared = lap => Boolean(other) && arms[other.arm].laps.includes(lap);
   const chip = lap => {
     const isKept = kept.includes(lap);
     return el('a', { class: `chip ${isKept ? 'kept' : 'reverted'}`, href: `#lap-${lap}` }, `lap ${lap}, ${isKept ? 'kept' : 'reverted'}`);
   };
-  const laps = arms[run.arm].laps.toSorted((a, b) => kept.includes(a) - kept.includes(b) || b - a);
+  const laps = arms[run.arm].laps.toSorted((a, b) => (b == view.lap) - (a == view.lap) || isShared(a) - isShared(b) || kept.includes(a) - kept.includes(b) || b - a);
   const chips = el('div', { class: 'chips' });
   paged(laps, 5, chip, chips);
   return chips;
 }
 
 /** One run as a list of blocks. Both sides have the same number, so that like stands beside like. */
-function runBlocks(run, detail, picker, titles) {
-  const head = [picker, el('p', { class: 'result' }, roleBadge(run), ' ', el('b', {}, `Score ${run.score}`), ` with ${arms[run.arm].start ? 'the ' : ''}${armName(run)}`), editChips(run)];
+function runBlocks(run, other, detail, picker, titles) {
+  const head = [picker, el('p', { class: 'result' }, roleBadge(run), ' ', el('b', {}, `Score ${run.score}`), ` with ${arms[run.arm].start ? 'the ' : ''}${armName(run)}`), editChips(run, other)];
   if (!detail) return [[...head, el('p', { class: 'caution' }, 'The store no longer holds this run; the ledger has only its score.')]];
   const claims = detail.claims.toSorted((a, b) => (b.outcome === 'fabricated') - (a.outcome === 'fabricated'));
   const parts = Object.entries(detail.parts).map(([name, value]) => `${name} ${Math.round(value * 100)}`);
@@ -130,7 +132,7 @@ function comparison(run, beside, choose) {
     el('article', { tabindex: -1, autofocus: '' },
       prompt && el('details', { class: 'prompt' }, el('summary', { class: 'clipped' }, el('b', {}, 'Task '), prompt.slice(0, 300)), el('pre', {}, prompt)),
       el('div', { class: 'sides' }, sides.map(([key, it], place) => el('section', { class: 'side', 'data-run': it.id },
-        runBlocks(it, details[place], picker(key, it), titles).map(block => el('div', {}, block)))))),
+        runBlocks(it, it === run ? beside : run, details[place], picker(key, it), titles).map(block => el('div', {}, block)))))),
   ];
 }
 

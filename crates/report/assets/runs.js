@@ -31,7 +31,7 @@ function armName(run) {
 function role(run) {
   const { start, final } = arms[run.arm];
   if (final) return 'final';
-  if (hasFinal && run.stands) return start ? 'start, not run since' : 'closest to final';
+  if (hasFinal && run.stands) return start ? 'start, as final' : 'as final';
   return start ? 'start' : 'trial';
 }
 
@@ -53,7 +53,7 @@ function effect(id, lap) {
   if (!best) return null;
   const { own, without, apart } = best;
   const scores = [without, own].filter(Boolean).map(list => Math.round(mean(list))).join(' → ');
-  const shared = without && !isExact && apart > 1;
+  const shared = Boolean(without) && !isExact && apart > 1;
   return {
     view: { run: own[0].id, beside: without?.[0].id },
     change: without ? mean(own) - mean(without) : 0,

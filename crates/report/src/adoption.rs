@@ -136,12 +136,12 @@ pub fn next_step(story: &Story) -> String {
     let test = match (&price, looped.certificate()) {
         _ if !is_latest => "A later loop has run, so this test cannot be continued.".into(),
         (Some(price), _) => {
-            format!("`siftloop certify` continues the test, and proof may take {price}.")
+            format!("To continue the test, run `siftloop certify`; proof may take {price}.")
         }
         (None, Some(it)) if it.finding.pairs > 0 => {
             "More runs of these cases are unlikely to settle it, so add held-out cases.".into()
         }
-        (None, _) => "`siftloop certify` tests them on the held-out cases.".into(),
+        (None, _) => "To test them on the held-out cases, run `siftloop certify`.".into(),
     };
     let is_in_files = matches!(story.adoption, Adoption::Applied | Adoption::Partly);
     match (story.adoption, looped.outcome()) {
@@ -152,7 +152,7 @@ pub fn next_step(story: &Story) -> String {
         (_, Outcome::Regressed) => "Do not adopt the edits. Add more varied train cases before you run `siftloop loop` again.".into(),
         (Adoption::Outdated | Adoption::Superseded, _) => "Run `siftloop loop` again to work from the files as they are now.".into(),
         (Adoption::InCopy, _) => format!("Read the change, and run {apply} to copy it to the live folder."),
-        (Adoption::Applied, Outcome::Proven) => "Read the change and commit it. `siftloop revert` undoes it.".into(),
+        (Adoption::Applied, Outcome::Proven) => "Read the change and commit it. To undo it, run `siftloop revert`.".into(),
         (Adoption::Applied, _) => format!("The edits are unproven, and `siftloop revert` undoes them. {test}"),
         (Adoption::Partly, _) => "Read the change in your files and commit it. `siftloop revert` undoes it.".into(),
         (_, Outcome::Proven) => {

@@ -40,6 +40,8 @@ pub struct Story<'a> {
     /// The arm that the loop ended with.
     pub best: usize,
     pub runs: Vec<Listed<'a>>,
+    /// The runs that a search with noise counted for its best set, though their edits may differ.
+    counted: HashSet<Digest>,
 }
 
 pub struct Arm {
@@ -100,6 +102,7 @@ impl<'a> Story<'a> {
             arms: Vec::new(),
             best: 0,
             runs: Vec::new(),
+            counted: looped.map(counted).unwrap_or_default(),
         };
         let scorer = Scorer::open(suite, store)?;
         match looped {
@@ -154,17 +157,22 @@ impl<'a> Story<'a> {
                 .count();
             let lacking = wanted.laps.len() + extra - other.laps.len();
             let is_own = other.digest == wanted.digest;
-            (is_own || (arm > 0 && (extra == 0 || !is_exact))).then_some((
-                !is_own,
-                lacking + extra,
-                lacking,
-            ))
+            (is_own || (arm > 0 && (extra == 0 || !is_exact)))
+                .then_some(usize::from(!is_own) + lacking + extra)
         };
         let distances = Vec::from_iter(self.arms.iter().map(distance));
-        let related = self
-            .runs
-            .iter()
-            .filter_map(|run| Some((run, distances[run.arm]?)));
+        let is_counted =
+            |run: &Listed| arm > 0 && arm == self.best && self.counted.contains(&run.id);
+        let related = self.runs.iter().filter_map(|run| {
+            Some((
+                run,
+                if is_counted(run) {
+                    0
+                } else {
+                    distances[run.arm]?
+                },
+            ))
+        });
         let mut nearest = HashMap::new();
         for (run, distance) in related.clone() {
             let least = nearest.entry(run.case.id.as_str()).or_insert(distance);
@@ -277,6 +285,19 @@ impl<'a> Story<'a> {
         );
         Ok(())
     }
+}
+
+/// Deciding the laps again takes as long as the search did, so a very long one is left out. So is
+/// one that older rules decided.
+fn counted(looped: &Loop) -> HashSet<Digest> {
+    const MOST_RUNS: usize = 2000;
+    let plan = &looped.started.plan;
+    let runs: usize = looped.laps.iter().map(|row| row.lap.trial.len()).sum();
+    if plan.noise_free || runs > MOST_RUNS {
+        return HashSet::new();
+    }
+    let ids = orchestrator::driver::standing(plan, &looped.driver_laps()).unwrap_or_default();
+    ids.iter().filter_map(|id| id.parse().ok()).collect()
 }
 
 /// The search's own record, so that it agrees with the summary in the terminal. The start's score is

@@ -191,12 +191,8 @@ impl Headline {
             outcome => (
                 outcome.to_string(),
                 match outcome {
-                    Outcome::Proven => {
-                        "The edited instructions score higher on cases that they were not written for."
-                    }
-                    Outcome::Regressed => {
-                        "The edited instructions did worse on cases that they were not written for."
-                    }
+                    Outcome::Proven => "The edited instructions are proven to score higher.",
+                    Outcome::Regressed => "The edited instructions did worse in the final test.",
                     Outcome::Unproven => "The edited instructions are not proven to be better.",
                     Outcome::Unchanged => "No edit helped enough to be kept.",
                 },
@@ -287,7 +283,7 @@ fn figures(story: &Story, looped: &Loop) -> Vec<Figure> {
     if story.is_over() && looped.outcome() == Outcome::Unproven {
         let outlook = orchestrator::driver::outlook(search, looped.certificate());
         figures.push(figure(
-            "Chance that it is better",
+            "Chance it is better",
             format!("{:.0}%", (outlook.chance_better * 100.0).clamp(1.0, 99.0)),
             format!(
                 "Expect {} points on new cases. Both are estimates from all the runs.",

@@ -40,12 +40,19 @@ exports.firstScreen = async (page, { outcome, files, next, summary }) => {
     assert.match(meaning, /kept out of the search/);
   }
   if (outcome === 'unproven' && !summary.saving) {
-    const [chance, meaning] = await figure(page, 'Chance that it is better');
+    const [chance, meaning] = await figure(page, 'Chance it is better');
     assert.ok(Math.abs(parseInt(chance) - summary.chance_better * 100) <= 1, chance);
     assert.ok(meaning.replace('−', '-').includes(points(summary.expected_gain)), meaning);
   }
   await page.setViewportSize(PHONE);
   assert.ok(await isInView(page, '.status'));
+};
+
+/** What the failures still cost is what the train score lacks. */
+exports.remainder = async (page, { summary }) => {
+  await showAll(page, '#failure-list');
+  const lost = (await texts(page, '.cluster .lost')).reduce((sum, text) => sum + Number(text.split(' → ')[1]), 0);
+  assert.ok(Math.abs(100 - lost - summary.train[1] * 100) < 1, `${lost} remain of ${summary.train}`);
 };
 
 /** The terminal, the headline, the drawn line read against its axis, and the last lap all agree. */

@@ -27,6 +27,6 @@ pub use lab::{
 };
 pub use plan::{Caps, CostObjective, DEARER_MODEL, Plan, Spent};
 pub use record::{Certificate, Claim, Lap, Mix, Search, Stop, Verdict, outlook};
-pub use replay::{replay, replay_certificate};
+pub use replay::{replay, replay_certificate, standing};
 pub use search::search;
 pub use tally::{Arm, Tally, tally};

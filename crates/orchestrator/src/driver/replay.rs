@@ -175,6 +175,12 @@ pub fn replay(plan: &Plan, laps: &[Lap]) -> Result<()> {
     History::of(plan, laps).map(drop)
 }
 
+/// The ids of the runs that the search takes to stand for its best set of edits.
+pub fn standing(plan: &Plan, laps: &[Lap]) -> Result<Vec<String>> {
+    let pool = History::of(plan, laps)?.pool;
+    Ok(pool.standing().iter().map(|it| it.1.run.clone()).collect())
+}
+
 /// Fails if the certificate's finding is not the one that its pairs give.
 pub fn replay_certificate(plan: &Plan, certificate: &Certificate) -> Result<()> {
     let paired = plan.paired(&certificate.sample)?;

@@ -183,14 +183,14 @@ fn gains(looped: &Loop) -> Dots {
     }));
     let title = match looped.started.plan.noise_free {
         true => "Gain of each edit, in points",
-        false => "Estimated gain of each edit on new cases, in points, with its 95% interval",
+        false => "Each edit's gain on new cases, in points: the search's estimate and its range",
     };
     Dots {
         title: title.to_owned(),
         scale: Scale::of(
             values.iter().flatten().flatten().copied().chain([0.0]),
-            3.0,
-            90.0,
+            4.0,
+            100.0,
         ),
         values,
     }

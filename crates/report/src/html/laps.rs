@@ -16,6 +16,8 @@ pub struct Lap {
     pub artifact: String,
     pub section: String,
     pub aim: String,
+    /// What its edit did, in a few words.
+    pub gist: String,
     pub reasons: Vec<String>,
     pub verdict: String,
     /// The train score after it.
@@ -41,7 +43,7 @@ fn lap(story: &Story, looped: &Loop, row: &Entry<LapRow>, score: f64) -> Lap {
     let mut verdict = vec![words::sentence(&lap.reason)];
     if tried.is_some() && !looped.started.plan.noise_free {
         verdict.push(format!(
-            "Its gain is probably between {}.",
+            "The search puts it between {}, which proves nothing.",
             words::range(lap.interval).replace(" to ", " and ")
         ));
     }
@@ -79,6 +81,7 @@ fn lap(story: &Story, looped: &Loop, row: &Entry<LapRow>, score: f64) -> Lap {
         },
         section: row.blame.section.clone(),
         aim: words::aim(row),
+        gist: orchestrator::gist(&row.diff).unwrap_or_default(),
         reasons: row
             .blame
             .reasons

@@ -39,7 +39,7 @@ fn full_a_proven_page_leads_to_what_remains_and_to_the_cited_line() {
         key.replace("]}", &format!("], \"techniques\": {techniques}}}"))
     });
     let summary = suite.json("loop");
-    let checks = "firstScreen,trainScore,failures,evidence,theme,phone,keyboard";
+    let checks = "firstScreen,trainScore,remainder,failures,evidence,theme,phone,keyboard";
     suite.browse(
         checks,
         &summary,
@@ -54,7 +54,7 @@ fn full_the_page_of_a_noisy_paid_agent_can_be_explored_and_shared() {
     suite.change("siftloop.yaml", |it| it + "apply: ask\n");
     let summary = suite.json("loop --yes --max-runs 300");
     assert!(summary["cost_usd"].as_f64() > Some(1.0));
-    let checks = "firstScreen,trainScore,sorting,sideBySide,address,phone,keyboard";
+    let checks = "firstScreen,trainScore,remainder,sorting,sideBySide,address,phone,keyboard";
     suite.browse(
         checks,
         &summary,
@@ -110,7 +110,7 @@ fn full_pages_without_a_result_say_that_nothing_has_changed() {
     testkit::write(
         suite.home(),
         "rewrite.jq",
-        r#".content + "When in doubt, ask (\(.rejected | length)).""#,
+        r#".content + "Never route invoices (\(.rejected | length)).""#,
     );
     let unchanged = "^Your files are unchanged";
     suite.json("score --yes --max-runs 20");
@@ -134,7 +134,7 @@ fn full_pages_without_a_result_say_that_nothing_has_changed() {
 fn full_an_unfinished_page_says_how_to_resume() {
     let suite = Looped::tickets(24);
     // The service goes down once a second rule has been added.
-    let outage = "[ $(grep -c Send \"$SIFTLOOP_ARTIFACTS/CLAUDE.md\") -ge 4 ] && touch \"$0.down\"\n[ -e \"$0.down\" ] && exit 75\n";
+    let outage = "[ $(grep -c Send \"$SIFTLOOP_ARTIFACTS/CLAUDE.md\") -ge 3 ] && touch \"$0.down\"\n[ -e \"$0.down\" ] && exit 75\n";
     let flag = suite.home().join("service").display().to_string();
     suite.change("agent.sh", |it| outage.replace("$0", &flag) + &it);
     assert_eq!(suite.code("loop --yes --max-runs 200"), Some(3));

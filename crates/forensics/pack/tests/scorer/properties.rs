@@ -172,3 +172,20 @@ proptest! {
         prop_assert!(report.statements.iter().all(|statement| statement.origin.passage < report.passages.len()));
     }
 }
+
+#[test]
+fn a_flood_of_tiny_lines_takes_few_passages_and_hides_nothing() {
+    let flood = "ab\n- c\n|d|e|\n".repeat(100_000);
+    let text = format!(
+        "{flood}It ran as mallory\n{flood}It called 198.51.100.7\n{flood}\n## IOCs\n- user: eve\n\nVERDICT: MALICE\n"
+    );
+    let known = [evidence::indicators::Ioc::new(
+        evidence::indicators::IocType::User,
+        "mallory",
+    )];
+    let report = Report::read(&text, &known);
+    assert!(report.passages.len() < 51_000, "{}", report.passages.len());
+    let values = Vec::from_iter(report.statements.iter().map(|it| it.ioc.value.as_str()));
+    assert_eq!(values, ["mallory", "198.51.100.7", "eve"]);
+    assert_eq!(report.verdict, Some(pack::Verdict::Malice));
+}

@@ -9,6 +9,8 @@ use evidence::{At, Event, EvidenceFile, Format};
 use suite::excerpt::REACH;
 use suite::text::MIB;
 
+use crate::grader::report::wording::pattern;
+
 /// Records and lines are reached by reading up to them, so later ones are only named.
 const MAX_RECORDS: usize = 200_000;
 const MAX_BYTES: u64 = 256 * MIB;
@@ -81,6 +83,13 @@ impl Records {
         self.by_value.get(value)
     }
 
+    fn note_time(&mut self, time: Option<&str>, wanted: &Wanted, record: impl Fn() -> Record) {
+        if let Some(time) = time.filter(|it| wanted.times.contains(*it)) {
+            let known = self.by_time.entry(time.to_owned()).or_default();
+            known.extend((known.len() < MAX_AT_A_TIME).then(record));
+        }
+    }
+
     fn read_lines(&mut self, file: &EvidenceFile, wanted: &Wanted) {
         let Ok(content) = file.content() else { return };
         let lines = BufReader::new(content.take(MAX_BYTES)).split(b'\n');
@@ -105,7 +114,15 @@ impl Records {
             if wanted.numbers.contains(&number) {
                 self.by_number.entry(number).or_default().push(record());
             }
-            if open.is_empty() && wanted.numbers.last().is_none_or(|last| *last <= number) {
+            // Syslog gives no year, so its events have no time.
+            let time = pattern!(r"\d\d:\d\d:\d\d")
+                .find(&line)
+                .and_then(|it| str::from_utf8(it.as_bytes()).ok());
+            self.note_time(time, wanted, record);
+            if open.is_empty()
+                && wanted.times.is_empty()
+                && wanted.numbers.last().is_none_or(|last| *last <= number)
+            {
                 break;
             }
         }
@@ -137,10 +154,7 @@ impl Records {
                 .time
                 .filter(|_| !wanted.times.is_empty())
                 .map(|it| it.strftime("%T").to_string());
-            if let Some(time) = time.filter(|it| wanted.times.contains(it)) {
-                let known = self.by_time.entry(time).or_default();
-                known.extend((known.len() < MAX_AT_A_TIME).then(record));
-            }
+            self.note_time(time.as_deref(), wanted, record);
             for (ioc, _) in by_record
                 .iter()
                 .filter(|(_, at)| **at == At::Record(event.index))

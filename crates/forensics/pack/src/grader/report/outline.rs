@@ -14,6 +14,10 @@ use super::{json, label, markup};
 const INFORMAL: usize = 7;
 /// A label is read again for each entry under it, so its length has to be bounded.
 pub const LONGEST_LABEL: usize = 80;
+/// A passage costs the same however short it is. Past so many, which is more than a model writes,
+/// lines that say nothing are joined into paragraphs of about so many bytes.
+const MANY_PASSAGES: usize = 50_000;
+const JOINED_BYTES: usize = 8192;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Form {
@@ -83,12 +87,35 @@ pub fn passages(report: &str, nesting: usize) -> Vec<Passage> {
                 Err(read) => next_json = at + read,
             }
         }
+        if outline.passages.len() > MANY_PASSAGES
+            && let quiet @ 1.. = quiet_lines(rest)
+        {
+            let text = rest[..quiet].replace('\n', ". ");
+            outline.push(Form::Paragraph, text, outline.section(), outline.fenced);
+            outline.open_indent = None;
+            at += quiet;
+            continue;
+        }
         let (line, following) = rest.split_once('\n').unwrap_or((rest, ""));
         outline.read_line(line, following.split('\n').next().unwrap_or_default());
         at += line.len() + 1;
     }
     withdraw_lists(&mut outline.passages);
     outline.passages
+}
+
+/// The length of the first lines of `text` that can hold no heading, verdict, typed entry, JSON, or
+/// value with a shape. The key's own names are found in them all the same.
+fn quiet_lines(text: &str) -> usize {
+    let telling = pattern!(
+        r"(?i)[#:={\[`~\\/@]|\.\S|\S-\S|[0-9a-f]{12}|t\d{4}|verdict|conclu|malic|benign|ioc|indicator|",
+        "technique|att&ck|mitre|user|account|host|service|domain"
+    );
+    let window = &text[..text.floor_char_boundary(JOINED_BYTES)];
+    let end = telling
+        .find(window.as_bytes())
+        .map_or(window.len(), |it| it.start());
+    window[..end].rfind('\n').map_or(0, |at| at + 1)
 }
 
 /// Applies a sentence such as "all of these are benign" to the section that it stands in.
