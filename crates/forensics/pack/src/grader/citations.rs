@@ -29,6 +29,8 @@ const MAX_MENTIONS: usize = 12;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Reference {
     file: String,
+    /// If not, the file is only the first to hold the value.
+    is_named: bool,
     /// Of lines or records.
     numbers: Vec<u64>,
     /// Times of day, such as `09:14:03`.
@@ -157,7 +159,8 @@ fn references(report: &str, claim: &Claim, files: &[&str]) -> Vec<Reference> {
         let mut named = Some(named(|path| path))
             .filter(|it| !it.is_empty())
             .unwrap_or_else(|| named(file_name));
-        if named.is_empty() && !(numbers.is_empty() && times.is_empty()) {
+        let is_named = !named.is_empty();
+        if !is_named && !(numbers.is_empty() && times.is_empty()) {
             named.extend(
                 claim
                     .grounding
@@ -168,6 +171,7 @@ fn references(report: &str, claim: &Claim, files: &[&str]) -> Vec<Reference> {
         }
         references.extend(named.into_iter().map(|file| Reference {
             file: file.to_owned(),
+            is_named,
             numbers: numbers.clone(),
             times: times.clone(),
         }));
@@ -201,13 +205,13 @@ fn sources(
         text: record.text.clone(),
         note,
     };
-    let numbered = Vec::from_iter(cited().flat_map(|(it, records)| {
+    let numbered = cited().flat_map(|(it, records)| {
         let found = it
             .numbers
             .iter()
             .flat_map(|number| records.numbered(*number));
         found.map(|record| source(&it.file, record, "The report cites this record."))
-    }));
+    });
     let timed = cited().flat_map(|(it, records)| {
         let found = it.times.iter().flat_map(|time| records.timed(time));
         found.map(|record| {
@@ -218,19 +222,22 @@ fn sources(
             )
         })
     });
-    if let Some(found) = numbered
-        .iter()
-        .cloned()
-        .chain(timed)
-        .find(|it| holds(&claim.ioc, &it.text))
-    {
+    if let Some(found) = numbered.chain(timed).find(|it| holds(&claim.ioc, &it.text)) {
         return vec![found];
     }
-    let mistaken = numbered.into_iter().next().map(|source| Source {
-        note: "The report cites this record, but the value was not found in it.",
-        ..source
+    let named = || cited().filter(|(it, _)| it.is_named);
+    let mistaken = named().find_map(|(it, records)| {
+        let record = it
+            .numbers
+            .iter()
+            .find_map(|number| records.numbered(*number).first())?;
+        Some(source(
+            &it.file,
+            record,
+            "The report cites this record, but the value was not found in it.",
+        ))
     });
-    let in_cited_file = cited().find_map(|(it, records)| {
+    let in_cited_file = named().find_map(|(it, records)| {
         let note =
             "This is the first place that holds the value in the file that the report cites.";
         Some(source(&it.file, records.first(&claim.ioc)?, note))
