@@ -160,7 +160,7 @@ pub fn next_step(story: &Story) -> String {
             let few = format!(" With only {} tested, siftloop leaves that to you.", words::count(cases, "held-out case"));
             format!("Read the change, and run {apply} to adopt it.{}", if cases < CASES_TO_APPLY { &few } else { "" })
         }
-        _ => match outlook(search, looped.certificate()).advice {
+        _ => match outlook(&looped.started.plan, search, looped.certificate()).advice {
             Advice::Adopt => format!("Adopt the edits, as likely but unproven: run {apply}. {test}"),
             Advice::TestFurther => format!("Test the edits further before you adopt them. {test}"),
             Advice::Discard => "Discard the edits, since they are unlikely to help. You need not run anything.".into(),

@@ -281,7 +281,8 @@ fn figures(story: &Story, looped: &Loop) -> Vec<Figure> {
         figures.push(figure("Held-out gain", signed(estimate.gain), certainty));
     }
     if story.is_over() && looped.outcome() == Outcome::Unproven {
-        let outlook = orchestrator::driver::outlook(search, looped.certificate());
+        let outlook =
+            orchestrator::driver::outlook(&looped.started.plan, search, looped.certificate());
         figures.push(figure(
             "Chance it is better",
             format!("{:.0}%", (outlook.chance_better * 100.0).clamp(1.0, 99.0)),
