@@ -42,7 +42,7 @@ fn main() -> Result<()> {
     ];
     for (depth, step) in steps {
         let start = Instant::now();
-        let verification = ledger::verify_to(depth, &dir, None)?;
+        let verification = ledger::verify_to(depth, &dir, &[])?;
         ensure!(verification.rows == ROWS && verification.fault.is_none());
         println!("| {step} | {:.2?} |", start.elapsed());
     }

@@ -1,49 +1,82 @@
-//! The check against a git revision. A ledger that is replaced whole, head and signers with it, is
+//! The check against git revisions. A ledger that is replaced whole, head and signers with it, is
 //! consistent in itself; only a copy kept elsewhere can show that it is not the same ledger.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use suite::git;
+use suite::{git, text};
 
+use crate::row::Line;
 use crate::signers::{Signers, short};
 use crate::{Fault, ROWS_FILE, SIGNERS_FILE, Verification};
 
-pub fn check(dir: &Path, revision: &str, verification: &mut Verification) -> Result<()> {
+pub fn commit(dir: &Path, revision: &str) -> Result<String> {
     let name = format!("{revision}^{{commit}}");
-    let commit = git::output(dir, &["rev-parse", "--verify", "--end-of-options", &name])
-        .with_context(|| format!("`{revision}` is no commit of a repository around the ledger"))?;
-    let commit = String::from_utf8_lossy(&commit).trim().to_owned();
-    let committed = |file: &str| {
-        git::output(dir, &["cat-file", "blob", &format!("{commit}:./{file}")]).with_context(|| {
-            format!("`{revision}` holds no ledger to compare with; name a later revision")
-        })
-    };
-    let old_signers = suite::text::decode(&committed(SIGNERS_FILE)?);
-    let old_signers = Signers::parse(Path::new(SIGNERS_FILE), &old_signers)?;
-    let (old, new) = (
-        committed(ROWS_FILE)?,
-        fs_err::read(dir.join(ROWS_FILE)).unwrap_or_default(),
-    );
+    git::text(dir, &["rev-parse", "--verify", "--end-of-options", &name])
+        .with_context(|| format!("`{revision}` is no commit of a repository around the ledger"))
+}
 
-    let mut new_rows = rows(&new);
-    let changed = (1..).zip(rows(&old)).find_map(|(number, old_row)| {
-        let cause = match new_rows.next() {
-            Some(new_row) if new_row == old_row => return None,
-            Some(_) => format!("it differs from the row at {revision}"),
-            None => format!("it is missing, though it was there at {revision}"),
+/// Every row of each revision must still be there, and every key that signed must be known to one.
+pub fn check(dir: &Path, revisions: &[&str], verification: &mut Verification) -> Result<()> {
+    let now = text::decode(&std::fs::read(dir.join(ROWS_FILE)).unwrap_or_default());
+    let present: HashSet<&str> = now.lines().collect();
+    let (mut trusted, mut faults, mut commits) = (Signers::default(), Vec::new(), Vec::new());
+    for revision in revisions {
+        let commit = commit(dir, revision)?;
+        let committed = |file: &str| {
+            (git::file(dir, &commit, file).map(|bytes| text::decode(&bytes))).with_context(|| {
+                format!("`{revision}` holds no ledger to compare with; name a later revision")
+            })
         };
-        Some(Fault::new(number, cause))
-    });
-    let mut faults = Vec::from_iter(changed);
-    for signer in (verification.signers.iter()).filter(|signer| !old_signers.has(&signer.key)) {
+        trusted
+            .0
+            .extend(Signers::parse(Path::new(SIGNERS_FILE), &committed(SIGNERS_FILE)?)?.0);
+        let old = committed(ROWS_FILE)?;
+        // Whole lines only: what an interrupted append left may have been committed.
+        let mut rows = old
+            .split_inclusive('\n')
+            .filter_map(|it| it.strip_suffix('\n'))
+            .zip(1..);
+        if let Some((_, number)) = rows.find(|(row, _)| !present.contains(row)) {
+            let cause =
+                format!("the row that had this number at {revision} was changed or removed");
+            faults.push(Fault::new(number, cause));
+        }
+        commits.push(commit);
+    }
+    // A known signer who merges a branch accepts its signers. The latest merge may accept the
+    // signer of an earlier one, and never the reverse.
+    let lines = now
+        .lines()
+        .rev()
+        .filter_map(|line| Line::split(line.as_bytes()).ok());
+    for line in lines.filter(Line::is_merge) {
+        let merger = &line.trailer.signer;
+        let is_sound = trusted.has(merger) && line.check_signature().is_ok();
+        let Some(merge) = line.merge().ok().flatten().filter(|_| is_sound) else {
+            continue;
+        };
+        for key in merge.signers.into_iter() {
+            if !trusted.has(&key) {
+                verification.notes.push(format!(
+                    "The key {} is new, and {} accepted it by a merge.",
+                    short(&key),
+                    short(merger)
+                ));
+                trusted.0.insert(key, String::new());
+            }
+        }
+    }
+    for signer in (verification.signers.iter()).filter(|signer| !trusted.has(&signer.key)) {
         let news = format!(
-            "{} was not among the signers at {revision}",
-            short(&signer.key)
+            "{} was not among the signers at {}",
+            short(&signer.key),
+            revisions.join(" or ")
         );
         if signer.rows > 0 || signer.signed_head {
             let cause = format!(
-                "the key {news}; if you know its owner, commit `{SIGNERS_FILE}` and verify against that commit"
+                "the key {news}; if you know its owner, also name a commit whose `{SIGNERS_FILE}` lists it, with a second --against"
             );
             faults.push(Fault::new(signer.first_row.unwrap_or(0), cause));
         } else {
@@ -53,11 +86,9 @@ pub fn check(dir: &Path, revision: &str, verification: &mut Verification) -> Res
         }
     }
     verification.fault = faults.into_iter().min_by_key(|fault| fault.row);
-    verification.anchor = verification.fault.is_none().then_some(commit);
+    if verification.fault.is_none() {
+        verification.anchor = commits.first().cloned();
+        verification.anchors = commits;
+    }
     Ok(())
-}
-
-/// Whole lines only: what an interrupted append left may have been committed.
-fn rows(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    (bytes.split_inclusive(|&byte| byte == b'\n')).filter(|line| line.ends_with(b"\n"))
 }

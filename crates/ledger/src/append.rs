@@ -14,13 +14,11 @@ use serde::Serialize;
 use suite::Digest;
 
 use crate::head::{self, Head};
+use crate::order::Place;
 use crate::row::{self, Line};
 use crate::signers::Signers;
-use crate::verify::{Depth, is_started, scan};
-use crate::{ROWS_FILE, Row, key};
-
-/// Keeps git from changing line endings, which would change every hash.
-const ATTRIBUTES: &str = "/ledger.jsonl -text\n/head -text\n";
+use crate::verify::{CONFLICT, Depth, is_in_conflict, is_started, scan};
+use crate::{ATTRIBUTES, ATTRIBUTES_FILE, ROWS_FILE, Row, key};
 
 #[derive(Debug, Clone)]
 pub struct Ledger {
@@ -56,8 +54,8 @@ impl Ledger {
     pub fn each_row(&self, mut visit: impl FnMut(Row)) -> Result<()> {
         let _lock = crate::verify::read_lock(&self.dir)?;
         if is_started(&self.dir) {
-            let verification = scan(&self.dir, Depth::Chain, &mut |line, number| {
-                line.row(number).map(&mut visit)
+            let verification = scan(&self.dir, Depth::Chain, &mut |line, place| {
+                line.row(place).map(&mut visit)
             })?;
             if let Some(fault) = verification.fault {
                 return Err(self.broken(&fault.to_string()));
@@ -68,11 +66,20 @@ impl Ledger {
 
     /// Fails now if an append would be refused later. Call it before money is spent.
     pub fn check_signer(&self) -> Result<()> {
-        self.require_listed(&self.public_key()?, &Signers::read(&self.dir)?)
+        self.require_listed(&self.public_key()?, &self.signers()?)
     }
 
     pub fn public_key(&self) -> Result<String> {
-        Ok(key::public(&key::read_or_create(&self.key_path)?))
+        Ok(key::public(&self.key()?))
+    }
+
+    pub(crate) fn key(&self) -> Result<SigningKey> {
+        key::read_or_create(&self.key_path)
+    }
+
+    fn signers(&self) -> Result<Signers> {
+        ensure!(!is_in_conflict(&self.dir), self.broken(CONFLICT));
+        Signers::read(&self.dir)
     }
 
     /// Adds the user to the signers, and records that. Gives no row if they were listed already.
@@ -96,7 +103,7 @@ impl Ledger {
             kind != head::KIND,
             "the kind `{kind}` is reserved; choose another"
         );
-        let key = key::read_or_create(&self.key_path)?;
+        let key = self.key()?;
         let _lock = self.write_lock()?;
         let (head, signers) = self.head(&key)?;
         let mut file = (fs_err::OpenOptions::new()
@@ -108,8 +115,13 @@ impl Ledger {
 
         let line = row::seal(kind, body, head.hash, &key)?;
         let next = head.after(&line);
-        let row = (Line::split(&line).and_then(|line| line.row(next.rows)))
-            .map_err(|cause| anyhow!("the new row {cause}; nest it less deeply"))?;
+        let place = Place {
+            number: next.rows,
+            rank: (0, next.hash),
+            follows: Vec::from_iter((head.rows > 0).then_some(head.rows)),
+        };
+        let row = (Line::split(&line).and_then(|line| line.row(&place)))
+            .map_err(|cause| anyhow!("the new row {cause}"))?;
         let written = file.write_all(&[&line[..], b"\n"].concat());
         if let Err(error) = written.and_then(|()| file.sync_data()) {
             file.set_len(head.end)?;
@@ -119,7 +131,7 @@ impl Ledger {
         Ok(row)
     }
 
-    fn write_lock(&self) -> Result<File> {
+    pub(crate) fn write_lock(&self) -> Result<File> {
         fs_err::create_dir_all(&self.dir)?;
         let folder = File::open(&self.dir)?;
         folder.file().lock()?;
@@ -129,14 +141,14 @@ impl Ledger {
     /// Reads the head, after starting the ledger if it is new.
     fn head(&self, key: &SigningKey) -> Result<(Head, Signers)> {
         let public = key::public(key);
-        let mut signers = Signers::read(&self.dir)?;
+        let mut signers = self.signers()?;
         self.require_listed(&public, &signers)?;
         if !is_started(&self.dir) {
             if signers.0.is_empty() {
                 Signers::add(&self.dir, &public, "")?;
                 signers = Signers::read(&self.dir)?;
             }
-            let attributes = self.dir.join(".gitattributes");
+            let attributes = self.dir.join(ATTRIBUTES_FILE);
             if !attributes.exists() {
                 suite::atomic::write(&attributes, ATTRIBUTES)?;
             }
@@ -185,9 +197,17 @@ impl Ledger {
             return Ok(head);
         }
         let bytes = extra.strip_suffix(b"\n").unwrap_or(extra);
-        Line::split(bytes)
-            .and_then(|line| line.check_signature().and(head.admit(&line, signers)))
-            .map_err(|_| self.broken("something that no signer wrote follows its last row"))?;
+        let follows = |line: Line| {
+            line.trailer.prev == head.hash
+                && line
+                    .check_signature()
+                    .and(head::admit(&line, signers))
+                    .is_ok()
+        };
+        ensure!(
+            Line::split(bytes).is_ok_and(follows),
+            self.broken("something that no signer wrote follows its last row")
+        );
         if bytes == extra {
             file.write_all(b"\n")?;
         }
@@ -198,9 +218,14 @@ impl Ledger {
     }
 
     fn broken(&self, cause: &str) -> anyhow::Error {
+        let remedy = match cause {
+            CONFLICT => "",
+            _ => {
+                "\n  remedy: restore the folder from version control, or move it away to start a new ledger"
+            }
+        };
         anyhow!(
-            "the ledger in {} does not verify: {cause}\n  \
-             remedy: restore the folder from version control, or move it away to start a new ledger",
+            "the ledger in {} does not verify: {cause}{remedy}",
             self.dir.display()
         )
     }

@@ -54,10 +54,14 @@ impl Head {
         Ok(parse().map_err(|cause| format!("the head {cause}")))
     }
 
-    pub fn write(&self, dir: &Path, key: &SigningKey) -> Result<()> {
+    pub fn line(&self, key: &SigningKey) -> Result<Vec<u8>> {
         let mut line = row::seal(KIND, self, self.hash, key)?;
         line.push(b'\n');
-        suite::atomic::write_durable(&dir.join(HEAD_FILE), line)
+        Ok(line)
+    }
+
+    pub fn write(&self, dir: &Path, key: &SigningKey) -> Result<()> {
+        suite::atomic::write_durable(&dir.join(HEAD_FILE), self.line(key)?)
     }
 
     /// The head once this line, and its newline, follow.
@@ -69,18 +73,13 @@ impl Head {
             hash: Digest::of(line),
         }
     }
+}
 
-    /// Checks that a row may follow this head. Its signature is checked apart, being the dear part.
-    pub fn admit(&self, line: &Line, signers: &Signers) -> Result<(), String> {
-        signers.admit(&line.trailer.signer)?;
-        if line.trailer.kind == KIND {
-            return Err("is a head, and no row".into());
-        }
-        if line.trailer.prev != self.hash {
-            return Err(
-                "does not follow the row before it: rows were removed, added or moved".into(),
-            );
-        }
-        Ok(())
+/// Checks that a line may be a row. Its signature is checked apart, being the dear part.
+pub fn admit(line: &Line, signers: &Signers) -> Result<(), String> {
+    signers.admit(&line.trailer.signer)?;
+    if line.trailer.kind == KIND {
+        return Err("is a head, and no row".into());
     }
+    Ok(())
 }

@@ -8,13 +8,18 @@ use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use jiff::Timestamp;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use suite::Digest;
 
+use crate::body::{Body, canonical};
 use crate::key;
+use crate::order::Place;
 
 pub const MAX_BYTES: u64 = 64 * suite::text::MIB;
-const VERSION: u32 = 1;
+/// The format of a row that follows one other. A ledger that was never merged has no other.
+const PLAIN: u32 = 1;
+/// The format of a merge row.
+const MERGE: u32 = 2;
 const OPENING: &[u8] = br#"{"body":"#;
 const TRAILER: &[u8] = br#","kind":""#;
 const MAX_TRAILER: usize = 512;
@@ -25,22 +30,34 @@ pub struct Row {
     pub number: u64,
     /// The SHA-256 of that line, without its newline.
     pub hash: Digest,
+    /// The row after which it was written, and for a merge row also each other branch's last.
+    pub follows: Vec<u64>,
     pub kind: String,
     pub time: Timestamp,
     /// The signer's public key.
     pub signer: String,
-    pub body: Value,
+    pub body: Body,
 }
 
 impl Row {
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        T::deserialize(&self.body).with_context(|| {
+        serde_json::from_str(self.body.text.get()).with_context(|| {
             format!(
                 "row {} of the ledger is not a `{}` row that this version can read",
                 self.number, self.kind
             )
         })
     }
+}
+
+/// The body of a merge row.
+#[derive(Serialize, Deserialize)]
+pub struct Merge {
+    /// The last row of each branch but the one that `prev` names.
+    pub joins: Vec<Digest>,
+    /// The keys that its signer accepted.
+    pub signers: Vec<String>,
+    pub summary: String,
 }
 
 /// The fields after the body, in their canonical order.
@@ -51,12 +68,12 @@ pub struct Trailer {
     pub prev: Digest,
     sig: String,
     pub signer: String,
-    time: Timestamp,
+    pub time: Timestamp,
     version: u32,
 }
 
 pub struct Line<'a> {
-    bytes: &'a [u8],
+    pub bytes: &'a [u8],
     body: &'a [u8],
     pub trailer: Trailer,
 }
@@ -74,10 +91,10 @@ impl<'a> Line<'a> {
             Some((&rest[..place], trailer))
         });
         let (body, trailer): (_, Trailer) = parts.ok_or("is not a row in canonical form")?;
-        if trailer.version != VERSION {
+        if !(PLAIN..=MERGE).contains(&trailer.version) {
             let version = trailer.version;
             return Err(format!(
-                "has format {version}; this siftloop reads format {VERSION}"
+                "has format {version}; this siftloop reads formats up to {MERGE}, so upgrade it"
             ));
         }
         Ok(Self {
@@ -93,6 +110,21 @@ impl<'a> Line<'a> {
 
     pub fn body<T: DeserializeOwned>(&self) -> Result<T, String> {
         serde_json::from_slice(self.body).map_err(|_| "has a body that cannot be read".into())
+    }
+
+    pub fn is_merge(&self) -> bool {
+        self.trailer.version == MERGE
+    }
+
+    pub fn merge(&self) -> Result<Option<Merge>, String> {
+        self.is_merge().then(|| self.body()).transpose()
+    }
+
+    /// The hashes of the rows that it follows. A branch's first row follows none.
+    pub fn parents(&self) -> Result<Vec<Digest>, String> {
+        let prev = Some(self.trailer.prev).filter(|prev| *prev != Digest::default());
+        let joins = self.merge()?.into_iter().flat_map(|merge| merge.joins);
+        Ok(prev.into_iter().chain(joins).collect())
     }
 
     /// Checks that its signer signed exactly these bytes.
@@ -120,39 +152,54 @@ impl<'a> Line<'a> {
 
     /// Checks that the body has one reading: no duplicate key, whoever signed it.
     pub fn check_body(&self) -> Result<(), String> {
-        match canonical(self.body()?) {
+        match canonical(&self.body::<Box<RawValue>>()?) {
             Ok(body) if body == self.body => Ok(()),
             _ => Err("has a body that is not in canonical form".into()),
         }
     }
 
-    pub fn row(&self, number: u64) -> Result<Row, String> {
+    pub fn row(&self, place: &Place) -> Result<Row, String> {
         Ok(Row {
-            number,
-            hash: self.hash(),
+            number: place.number,
+            hash: place.rank.1,
+            follows: place.follows.clone(),
             kind: self.trailer.kind.clone(),
             time: self.trailer.time,
             signer: self.trailer.signer.clone(),
-            body: self.body()?,
+            body: self.body::<Box<RawValue>>()?.into(),
         })
     }
 }
 
 /// A signed line, without its newline. The signature covers the line with an empty `sig`.
 pub fn seal(kind: &str, body: &impl Serialize, prev: Digest, key: &SigningKey) -> Result<Vec<u8>> {
+    seal_as(PLAIN, kind, body, prev, key)
+}
+
+pub fn seal_merge(body: &Merge, prev: Digest, key: &SigningKey) -> Result<Vec<u8>> {
+    seal_as(MERGE, "merge", body, prev, key)
+}
+
+fn seal_as(
+    version: u32,
+    kind: &str,
+    body: &impl Serialize,
+    prev: Digest,
+    key: &SigningKey,
+) -> Result<Vec<u8>> {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-.".contains(letter);
     ensure!(
         (1..=64).contains(&kind.len()) && kind.chars().all(is_plain),
         "a row's kind is 1 to 64 letters, digits, `_`, `-` or `.`, which {kind:?} is not"
     );
-    let body = canonical(serde_json::to_value(body)?)?;
+    let body = canonical(&to_raw_value(body)?)?;
     let mut trailer = Trailer {
         kind: kind.to_owned(),
         prev,
         sig: String::new(),
         signer: key::public(key),
         time: Timestamp::from_millisecond(Timestamp::now().as_millisecond())?,
-        version: VERSION,
+        version,
     };
     trailer.sig = hex::encode(key.sign(&join(&body, &trailer)).to_bytes());
     let line = join(&body, &trailer);
@@ -178,27 +225,4 @@ pub fn is_torn(bytes: &[u8]) -> bool {
 fn join(body: &[u8], trailer: &Trailer) -> Vec<u8> {
     let trailer = serde_json::to_vec(trailer).expect("a trailer holds only strings and a number");
     [OPENING, body, b",", &trailer[1..]].concat()
-}
-
-fn canonical(mut body: Value) -> Result<Vec<u8>> {
-    if let Some(path) = fraction(&body) {
-        anyhow::bail!(
-            "body{path} is not an integer, and a fraction has no one spelling; scale it, as dollars are to micro-dollars"
-        );
-    }
-    body.sort_all_objects();
-    Ok(serde_json::to_vec(&body)?)
-}
-
-/// The path to a number that is not an integer.
-fn fraction(value: &Value) -> Option<String> {
-    match value {
-        Value::Number(number) if number.is_f64() => Some(String::new()),
-        Value::Array(items) => (items.iter().enumerate())
-            .find_map(|(place, item)| Some(format!("[{place}]{}", fraction(item)?))),
-        Value::Object(fields) => {
-            (fields.iter()).find_map(|(name, field)| Some(format!(".{name}{}", fraction(field)?)))
-        }
-        _ => None,
-    }
 }

@@ -43,9 +43,7 @@ impl Signers {
     }
 
     pub fn add(dir: &Path, key: &str, name: &str) -> Result<()> {
-        let old = read_text(dir)?.unwrap_or_else(|| HEADER.to_owned());
-        let words: Vec<&str> = [key].into_iter().chain(name.split_whitespace()).collect();
-        let text = format!("{}\n{}\n", old.trim_end(), words.join(" "));
+        let text = with_key(&read_text(dir)?.unwrap_or_default(), key, name);
         suite::atomic::write_durable(&dir.join(SIGNERS_FILE), text)
     }
 
@@ -62,6 +60,13 @@ impl Signers {
             short(key)
         ))
     }
+}
+
+/// The text of a signers file with one more line.
+pub fn with_key(text: &str, key: &str, name: &str) -> String {
+    let words: Vec<&str> = [key].into_iter().chain(name.split_whitespace()).collect();
+    let old = if text.is_empty() { HEADER } else { text };
+    format!("{}\n{}\n", old.trim_end(), words.join(" "))
 }
 
 /// Enough of a key for people to tell keys apart.

@@ -9,14 +9,17 @@ use anyhow::Result;
 use fs_err::File;
 use serde::Serialize;
 
-use crate::head::Head;
+use crate::head::{self, Head};
+use crate::order::{Order, Place};
 use crate::row::{self, Line};
 use crate::signers::Signers;
 use crate::{HEAD_FILE, ROWS_FILE, SIGNERS_FILE, anchor};
 
+pub(crate) const CONFLICT: &str = "git has left a conflict in it; run `siftloop ledger merge`";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// Every hash, and each signer's last signature, which covers all the rows before it.
+    /// Every hash, and each signer's last signature, which covers all the rows that it rests on.
     Chain,
     /// Every signature too, and the canonical form of every body.
     Thorough,
@@ -28,7 +31,8 @@ pub struct Verification {
     pub rows: u64,
     pub fault: Option<Fault>,
     pub signers: Vec<Signer>,
-    /// The commit since which the ledger has only grown.
+    /// The commits since which the ledger has only grown, and the first of them.
+    pub anchors: Vec<String>,
     pub anchor: Option<String>,
     /// What is no fault, but should be known.
     pub notes: Vec<String>,
@@ -69,20 +73,30 @@ pub struct Signer {
 
 /// Verifies the chain and, given a git revision, that the ledger has only grown since then.
 pub fn verify(dir: &Path, against: Option<&str>) -> Result<Verification> {
-    verify_to(Depth::Chain, dir, against)
+    verify_to(Depth::Chain, dir, against.as_slice())
 }
 
-pub fn verify_to(depth: Depth, dir: &Path, against: Option<&str>) -> Result<Verification> {
+/// The same to any depth, and against any number of revisions.
+pub fn verify_to(depth: Depth, dir: &Path, against: &[&str]) -> Result<Verification> {
     let _lock = read_lock(dir)?;
     let mut verification = scan(dir, depth, &mut |_, _| Ok(()))?;
-    if let Some(revision) = against.filter(|_| verification.fault.is_none()) {
-        anchor::check(dir, revision, &mut verification)?;
+    if !against.is_empty() && verification.fault.is_none() {
+        anchor::check(dir, against, &mut verification)?;
     }
     Ok(verification)
 }
 
 pub(crate) fn is_started(dir: &Path) -> bool {
     dir.join(HEAD_FILE).exists() || dir.join(ROWS_FILE).exists()
+}
+
+/// Two branches that both added rows always differ in their heads.
+pub(crate) fn is_in_conflict(dir: &Path) -> bool {
+    let has_conflict = |file| {
+        suite::text::read(&dir.join(file), suite::text::MIB)
+            .is_ok_and(|it| suite::git::has_conflict(&it))
+    };
+    [HEAD_FILE, SIGNERS_FILE].into_iter().any(has_conflict)
 }
 
 /// Keeps appends out, so that rows and head are read at one moment.
@@ -95,7 +109,7 @@ pub(crate) fn read_lock(dir: &Path) -> Result<Option<File>> {
     Ok(Some(folder))
 }
 
-type Visit<'a> = &'a mut dyn FnMut(&Line, u64) -> Result<(), String>;
+type Visit<'a> = &'a mut dyn FnMut(&Line, &Place) -> Result<(), String>;
 
 pub(crate) fn scan(dir: &Path, depth: Depth, visit: Visit) -> Result<Verification> {
     let absent = |cause: String| Verification {
@@ -107,6 +121,9 @@ pub(crate) fn scan(dir: &Path, depth: Depth, visit: Visit) -> Result<Verificatio
             "there is no ledger: nothing was recorded, or it was deleted".into(),
         ));
     }
+    if is_in_conflict(dir) {
+        return Ok(absent(CONFLICT.into()));
+    }
     if !dir.join(SIGNERS_FILE).exists() {
         return Ok(absent(format!("the file `{SIGNERS_FILE}` is missing")));
     }
@@ -117,6 +134,7 @@ pub(crate) fn scan(dir: &Path, depth: Depth, visit: Visit) -> Result<Verificatio
         depth,
         promised: head.as_ref().ok().map(|(head, _)| *head),
         reached: Head::default(),
+        order: Order::default(),
         signed: BTreeMap::new(),
         notes: Vec::new(),
     };
@@ -144,8 +162,8 @@ pub(crate) fn scan(dir: &Path, depth: Depth, visit: Visit) -> Result<Verificatio
         rows: walk.reached.rows,
         fault,
         signers: listed.0.iter().map(signer).collect(),
-        anchor: None,
         notes: walk.notes,
+        ..Verification::default()
     })
 }
 
@@ -155,6 +173,7 @@ struct Walk<'a> {
     /// The signed head, if it is sound.
     promised: Option<Head>,
     reached: Head,
+    order: Order,
     signed: BTreeMap<String, Signed>,
     notes: Vec<String>,
 }
@@ -196,10 +215,12 @@ impl Walk<'_> {
             }
             bytes.clear();
         }
-        Ok((self.reached.rows < promised_rows).then(|| {
+        if self.reached.rows < promised_rows {
             let cause = format!("it is missing: the signed head counts {promised_rows} rows");
-            Fault::new(self.reached.rows + 1, cause)
-        }))
+            return Ok(Some(Fault::new(self.reached.rows + 1, cause)));
+        }
+        let cause = "no later row follows it, so it was slipped in, or a merge row was removed";
+        Ok(self.order.loose_end().map(|row| Fault::new(row, cause)))
     }
 
     fn row(&mut self, bytes: &[u8], number: u64, visit: Visit) -> Result<(), String> {
@@ -208,13 +229,14 @@ impl Walk<'_> {
             line.check_signature()?;
             line.check_body()?;
         }
-        self.reached.admit(&line, self.listed)?;
+        head::admit(&line, self.listed)?;
         let next = self.reached.after(bytes);
+        let place = self.order.place(&line, next.hash)?;
         match self.promised {
             Some(head) if number == head.rows && next != head => {
                 return Err("is not the last row that the signed head names".into());
             }
-            Some(head) if number - 1 > head.rows => {
+            Some(head) if number - 1 > head.rows || (number > head.rows && line.is_merge()) => {
                 return Err("lies past the signed head, so an older head was put back".into());
             }
             Some(head) if number > head.rows => self.notes.push(format!(
@@ -222,7 +244,7 @@ impl Walk<'_> {
             )),
             _ => {}
         }
-        visit(&line, number)?;
+        visit(&line, &place)?;
         self.reached = next;
         let signed = self.signed.entry(line.trailer.signer).or_insert(Signed {
             rows: 0,

@@ -8,9 +8,12 @@ use std::path::{Path, PathBuf};
 use crate::journal::{Applied, Outcome, Target};
 use anyhow::{Context, Result};
 use suite::atomic::{self, Staged};
-use suite::{ArtifactFile, Artifacts, Layout};
+use suite::{ArtifactFile, Artifacts, Layout, text};
 
 use crate::project::{Project, stored_artifacts};
+
+pub(crate) const NO_LIVE: &str =
+    "The live folder is not here, so only the suite's own files change.";
 
 /// Files that are neither the old text nor the new: somebody has edited them.
 pub struct Conflict(pub Vec<PathBuf>);
@@ -41,6 +44,8 @@ pub struct Planned {
     changes: Vec<Applied>,
     /// Some file is already as a change wants it.
     is_begun: bool,
+    /// The live folder is left out, since it is on another machine.
+    lacks_live: bool,
 }
 
 impl Planned {
@@ -60,12 +65,17 @@ impl Project {
     ) -> Result<Applied> {
         self.store.put_artifacts(from)?;
         self.store.put_artifacts(to)?;
+        // A live folder is one person's, and no clone has it.
+        let shared = if target == Target::Suite { from } else { to };
         Ok(Applied {
             target,
             from: from.digest(),
             to: to.digest(),
             outcome,
             revert: false,
+            undoes: None,
+            diff: rewriter::leaks::redact(&shared.diff(to)),
+            texts: crate::recover::texts(to, shared.changed(to)),
             files: from.changed(to).into_iter().map(str::to_owned).collect(),
         })
     }
@@ -73,6 +83,10 @@ impl Project {
     pub fn plan(&self, changes: &[Applied]) -> Result<Result<Planned, Conflict>> {
         let (mut planned, mut edited) = (Planned::default(), Vec::new());
         for change in changes {
+            if change.target == Target::Live && !self.has_live() && !planned.changes.is_empty() {
+                planned.lacks_live = true;
+                continue;
+            }
             let from = stored_artifacts(&self.store, change.from)?;
             let to = stored_artifacts(&self.store, change.to)?;
             let (layout, known) = (self.layout_of(change.target)?, planned.writes.len());
@@ -96,9 +110,24 @@ impl Project {
                     },
                     _ => new,
                 });
+                // git may have changed the line ends, which is no edit.
+                let now = text_of(old.as_ref());
+                let reads_as = |file| now.is_some() && now == text_of(file);
                 if old == new {
                     planned.is_begun = true;
                 } else if bytes(old.as_ref()) == bytes(was) {
+                    planned.writes.push(Write { path, old, new });
+                } else if reads_as(new.as_ref()) {
+                    planned.is_begun = true;
+                } else if reads_as(was) {
+                    let new = new.map(|new| ArtifactFile {
+                        bytes: text::revise(
+                            &bytes(old.as_ref()).unwrap_or_default(),
+                            &text::decode(&new.bytes),
+                        )
+                        .into(),
+                        ..new
+                    });
                     planned.writes.push(Write { path, old, new });
                 } else {
                     edited.push(path);
@@ -118,6 +147,9 @@ impl Project {
 
     /// Makes all the changes or none, and signs a row for each.
     pub fn carry_out(&mut self, planned: Planned) -> Result<Vec<Applied>> {
+        if planned.lacks_live {
+            log::warn!("{NO_LIVE}");
+        }
         planned
             .writes
             .iter()
@@ -188,6 +220,14 @@ impl Project {
         Ok(())
     }
 
+    pub(crate) fn has_live(&self) -> bool {
+        self.suite
+            .config
+            .live
+            .as_ref()
+            .is_some_and(|it| it.exists())
+    }
+
     fn layout_of(&self, target: Target) -> Result<Layout> {
         match (target, &self.suite.config.live) {
             (Target::Suite, _) => Ok(self.suite.layout.clone()),
@@ -200,6 +240,13 @@ impl Project {
     fn note_path(&self) -> PathBuf {
         self.store.root().join("changing.json")
     }
+}
+
+/// None if there is no such file, or it is no text.
+fn text_of(file: Option<&ArtifactFile>) -> Option<String> {
+    let bytes = &file?.bytes;
+    text::require_text(Path::new(""), bytes).ok()?;
+    Some(text::decode(bytes))
 }
 
 fn stage(path: &Path, file: &Option<ArtifactFile>) -> Result<Option<Staged>> {

@@ -3,38 +3,93 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use rewriter::leaks::redact;
 use suite::Artifacts;
 use suite::paths::real;
 
 use crate::journal::{Applied, Body, Entry, Loop, Outcome, Target};
-use crate::project::{Project, stored_artifacts};
-use crate::weave::Edits;
+use crate::patch::{self, Direction};
+use crate::project::Project;
+use crate::recover::{self, has_texts};
+
+/// Why the files were left as they are, in sentences.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+/// Which files a diff is laid over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Onto {
+    /// Only those from which it was made.
+    Recorded,
+    /// The working files, even if they have been edited since.
+    Working,
+}
 
 /// A loop's candidate, or some of its edits.
 pub struct Selection {
+    /// The files without those edits, and with them.
+    pub base: Artifacts,
     pub artifacts: Artifacts,
-    /// A certificate holds for the whole candidate only.
+    /// A certificate holds for the whole candidate only, over the files from which the loop began.
     pub outcome: Outcome,
     pub is_whole: bool,
 }
 
 /// The start of a loop with the edits of these laps, or else with all that it kept.
-pub fn select(project: &Project, past: &Loop, only: Option<&[usize]>) -> Result<Selection> {
+pub fn select(
+    project: &Project,
+    past: &Loop,
+    only: Option<&[usize]>,
+    onto: Onto,
+) -> Result<Selection> {
     let kept = past.kept_by_lap().pop().unwrap_or_default();
     if let Some(lap) = only.into_iter().flatten().find(|lap| !kept.contains(lap)) {
         bail!("lap {lap} kept no edit; those that did are {kept:?}");
     }
-    let Some(laps) = only.filter(|laps| kept.iter().any(|lap| !laps.contains(lap))) else {
-        let artifacts = stored_artifacts(&project.store, past.candidate()?)?;
-        return Ok(Selection {
-            artifacts,
-            outcome: past.outcome(),
-            is_whole: true,
-        });
+    if past.started.given.is_some() {
+        return select_given(project, past, onto);
+    }
+    let only = only.filter(|laps| kept.iter().any(|lap| !laps.contains(lap)));
+    let (working, laps) = (&project.suite.artifacts, only.unwrap_or(&kept));
+    let edited = laps
+        .iter()
+        .map(|lap| past.laps[lap - 1].blame.artifact.as_str());
+    let start = recover::version(project, past.start()?)?;
+    let is_as_started = match &start {
+        Some(start) => edited
+            .clone()
+            .all(|file| start.text(file) == working.text(file)),
+        None => has_texts(working, edited, &past.started.texts),
     };
-    let ever_kept = past.kept_by_lap().concat();
-    let edits = Edits::of(&project.store, past, |lap| ever_kept.contains(&lap))?;
-    for (lap, overlap) in edits.overlaps.iter().filter(|it| laps.contains(it.0)) {
+    let start = start.filter(|_| is_as_started || onto == Onto::Recorded);
+    let is_whole = only.is_none() && (start.is_some() || is_as_started);
+    let outcome = if is_whole {
+        past.outcome()
+    } else {
+        Outcome::Unproven
+    };
+    if let Some(base) = start.clone().filter(|_| is_whole)
+        && let Some(artifacts) = recover::version(project, past.candidate()?)?
+    {
+        return Ok(Selection {
+            base,
+            artifacts,
+            outcome,
+            is_whole,
+        });
+    }
+    ensure!(
+        start.is_some() || is_as_started || onto == Onto::Working,
+        Refusal("The instructions are not those from which the loop began, so nothing was changed. Unless they have its edits already, `siftloop apply --merge` adds them, marked as unproven.".to_owned())
+    );
+    let base = start.unwrap_or_else(|| working.clone());
+    let edits = recover::edits(project, past, &base, laps)?.map_err(Refusal)?;
+    for (lap, overlap) in edits
+        .overlaps
+        .iter()
+        .filter(|it| only.is_some() && laps.contains(it.0))
+    {
         ensure!(
             overlap.repeats.is_none(),
             "lap {lap} repeats an earlier edit, and cannot be applied on its own"
@@ -44,12 +99,60 @@ pub fn select(project: &Project, past: &Loop, only: Option<&[usize]>) -> Result<
         }
     }
     let artifacts = edits.mix(laps);
-    project.store.put_artifacts(&artifacts)?;
+    // From the very start, the diffs must give the very candidate.
+    let is_whole =
+        is_whole && (base.digest() != past.start()? || artifacts.digest() == past.candidate()?);
+    let outcome = if is_whole { outcome } else { Outcome::Unproven };
     Ok(Selection {
+        base,
         artifacts,
+        outcome,
+        is_whole,
+    })
+}
+
+/// A candidate that was handed to `certify`, of which the ledger has only the digest.
+fn select_given(project: &Project, past: &Loop, onto: Onto) -> Result<Selection> {
+    let version = |digest| recover::version(project, digest);
+    let Some((base, artifacts)) = version(past.start()?)?.zip(version(past.candidate()?)?) else {
+        bail!(Refusal("That candidate was handed to `certify` in another clone, so the ledger has no diff of it. Take it from the branch or folder that holds it.".to_owned()));
+    };
+    let working = &project.suite.artifacts;
+    if onto == Onto::Recorded
+        || base
+            .changed(&artifacts)
+            .iter()
+            .all(|it| base.text(it) == working.text(it))
+    {
+        return Ok(Selection {
+            base,
+            artifacts,
+            outcome: past.outcome(),
+            is_whole: true,
+        });
+    }
+    let patched = patch::apply(working, &redact(&base.diff(&artifacts)), Direction::Forward);
+    Ok(Selection {
+        base: working.clone(),
+        artifacts: patched
+            .map_err(|misfit| Refusal(format!("The candidate does not fit: {misfit}.")))?,
         outcome: Outcome::Unproven,
         is_whole: false,
     })
+}
+
+/// A loop's outcome, unless the same test on another branch found the same candidate worse.
+pub fn standing_outcome(project: &Project, past: &Loop) -> Outcome {
+    let refutes = |other: &Loop| {
+        other.outcome() == Outcome::Regressed
+            && other.started.plan.start == past.started.plan.start
+            && other.candidate().ok() == past.candidate().ok()
+            && crate::certificate::is_same_test(&other.started, &past.started)
+    };
+    match project.journal.history.loops.iter().any(refutes) {
+        true => Outcome::Regressed,
+        false => past.outcome(),
+    }
 }
 
 /// The loop with this number. By default it is the last proven one that is still waiting to be
@@ -76,10 +179,10 @@ pub fn choose(project: &Project, number: Option<usize>) -> Result<&Loop> {
         .iter()
         .rev()
         .take_while(|it| adopted.is_none_or(|adopted| adopted.row < it.started.row));
-    let mut proven = since.filter(|it| it.outcome() == Outcome::Proven);
+    let mut proven = since.filter(|it| standing_outcome(project, it) == Outcome::Proven);
     let is_waiting = |past: &&Loop| {
-        let planned = select(project, past, None)
-            .and_then(|all| changes_of(project, past, &all))
+        let planned = select(project, past, None, Onto::Recorded)
+            .and_then(|all| changes_of(project, &all))
             .and_then(|changes| project.plan(&changes));
         planned.is_ok_and(|planned| planned.is_ok_and(|planned| !planned.is_empty()))
     };
@@ -87,13 +190,13 @@ pub fn choose(project: &Project, number: Option<usize>) -> Result<&Loop> {
 }
 
 /// What brings the suite's files, and then the live ones, to exactly what was selected.
-pub fn changes_of(project: &Project, past: &Loop, selected: &Selection) -> Result<Vec<Applied>> {
-    let start = stored_artifacts(&project.store, past.start()?)?;
-    let candidate = &selected.artifacts;
-    let mut changes = vec![project.change(Target::Suite, &start, candidate, selected.outcome)?];
+pub fn changes_of(project: &Project, selected: &Selection) -> Result<Vec<Applied>> {
+    let (start, candidate) = (&selected.base, &selected.artifacts);
+    let mut changes = vec![project.change(Target::Suite, start, candidate, selected.outcome)?];
     if project.suite.config.live.is_some() {
         let copied = crate::live::last_known(&project.journal.history, &project.store)?;
-        let live = stored_artifacts(&project.store, copied.unwrap_or(start.digest()))?;
+        let live = copied.map(|it| recover::version(project, it)).transpose()?;
+        let live = live.flatten().unwrap_or_else(|| start.clone());
         // What was dropped from the copy before the loop is never deleted from the live folder.
         let live = live.without(|path| {
             !start.files().contains_key(path) && !candidate.files().contains_key(path)
@@ -104,18 +207,83 @@ pub fn changes_of(project: &Project, past: &Loop, selected: &Selection) -> Resul
 }
 
 /// The changes that undo the last applied result.
-pub fn reversal(project: &Project) -> Vec<Applied> {
+pub fn reversal(project: &Project, onto: Onto) -> Result<Vec<Applied>> {
     let last_in = |target| project.journal.history.in_force(target).last().copied();
     let in_suite = last_in(Target::Suite);
-    let in_live =
+    let mut in_live =
         last_in(Target::Live).filter(|live| in_suite.is_none_or(|suite| live.row > suite.row));
-    let undo = |applied: &Entry<Applied>| Applied {
-        from: applied.to,
-        to: applied.from,
-        revert: true,
-        ..applied.body.clone()
+    if in_suite.is_some() && in_live.take_if(|_| !project.has_live()).is_some() {
+        log::warn!("{}", crate::adopt::NO_LIVE);
+    }
+    let undo = |applied: &Entry<Applied>| {
+        let (from, to) = sides_of(project, applied, onto)?;
+        Ok(Applied {
+            revert: true,
+            undoes: Some(applied.hash),
+            ..project.change(applied.target, &from, &to, applied.outcome)?
+        })
     };
-    Vec::from_iter(in_live.into_iter().chain(in_suite).map(undo))
+    in_live.into_iter().chain(in_suite).map(undo).collect()
+}
+
+/// The files with a change, and without it.
+fn sides_of(
+    project: &Project,
+    applied: &Entry<Applied>,
+    onto: Onto,
+) -> Result<(Artifacts, Artifacts)> {
+    if applied.target == Target::Live {
+        return Ok((project.version(applied.to)?, project.version(applied.from)?));
+    }
+    let (working, files) = (
+        &project.suite.artifacts,
+        applied.files.iter().map(String::as_str),
+    );
+    let exact =
+        recover::version(project, applied.to)?.zip(recover::version(project, applied.from)?);
+    let has_no_edit = |(with, without): &(Artifacts, Artifacts)| {
+        files
+            .clone()
+            .all(|it| [with.text(it), without.text(it)].contains(&working.text(it)))
+    };
+    if let Some(exact) = exact
+        .clone()
+        .filter(|it| onto == Onto::Recorded || has_no_edit(it))
+    {
+        return Ok(exact);
+    }
+    ensure!(
+        onto == Onto::Working || has_texts(working, files, &applied.texts),
+        Refusal("The instructions were edited meanwhile, so nothing was changed. `siftloop revert --merge` takes the change out of them as they are.".to_owned())
+    );
+    // Version 1 recorded no diff with a change, but the laps that made it have theirs.
+    let of_laps = || {
+        let mut loops = project.journal.history.loops.iter();
+        let past = loops.rfind(|it| {
+            (it.start().ok(), it.candidate().ok()) == (Some(applied.from), Some(applied.to))
+        })?;
+        let kept = past.kept_by_lap().pop()?.into_iter().rev();
+        Some(Vec::from_iter(
+            kept.map(|lap| past.laps[lap - 1].diff.clone()),
+        ))
+        .filter(|it| !it.is_empty())
+    };
+    let diffs = match exact {
+        Some((with, without)) => Some(vec![redact(&without.diff(&with))]),
+        None => applied.diff.is_empty().then(of_laps).flatten(),
+    };
+    let undo = |files, diff: &String| patch::apply(&files, diff, Direction::Back);
+    match diffs
+        .unwrap_or_else(|| vec![applied.diff.clone()])
+        .iter()
+        .try_fold(working.clone(), undo)
+    {
+        Ok(without) => Ok((working.clone(), without)),
+        Err(misfit) => bail!(Refusal(format!(
+            "The change cannot be undone: {misfit}. `siftloop ledger show {}` has what is known of it.",
+            applied.row
+        ))),
+    }
 }
 
 /// Commits to the repository that holds the instructions, and gives the commit's short name.

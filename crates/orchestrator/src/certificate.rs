@@ -47,6 +47,7 @@ pub fn beginning(source: &mut RunSource<'_>, start: &Artifacts, lock: Digest) ->
         setup: Digest::of_json(&fingerprints),
         sandboxed: !config.sandbox.off,
         unix_ms: now_unix_ms(),
+        texts: crate::recover::texts(start, start.editable()),
         plan,
     })
 }
@@ -235,8 +236,8 @@ pub fn test(project: &mut Project, named: Option<&str>, observer: &dyn Observer)
                 last.started.model.as_deref().unwrap_or_default()
             );
             (
-                stored_artifacts(&project.store, last.start()?)?,
-                stored_artifacts(&project.store, last.candidate()?)?,
+                project.version(last.start()?)?,
+                project.version(last.candidate()?)?,
             )
         }
     };

@@ -178,7 +178,19 @@ fn can_resume(last: &Loop, now: &Started, working: &Artifacts, store: &Store) ->
             .artifacts(candidate)
             .is_ok_and(|found| found.is_some())
     });
+    // Another clone's loop came without its runs.
+    let has_runs = (last
+        .laps
+        .iter()
+        .flat_map(|row| row.lap.survey.iter().chain(&row.lap.trial)))
+    .all(|seen| {
+        seen.measure
+            .run
+            .parse()
+            .is_ok_and(|id| store.record_path("runs", id).exists())
+    });
     last.ended.is_none()
+        && has_runs
         && last.started.rules == journal::RULES
         && last.started.given.is_none()
         && last.started.search_model == now.search_model

@@ -94,6 +94,12 @@ impl Project {
         Ok(digest)
     }
 
+    /// Artifacts that the ledger names, made again from its diffs if the store lacks them.
+    pub fn version(&self, digest: Digest) -> Result<suite::Artifacts> {
+        crate::recover::version(self, digest)?
+            .map_or_else(|| stored_artifacts(&self.store, digest), Ok)
+    }
+
     /// Stores the cases and keys as they are now, so that a replay still has them after a key is
     /// corrected. Gives the digest of their lock.
     pub fn keep_keys(&self) -> Result<Digest> {

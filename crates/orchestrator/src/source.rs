@@ -1,14 +1,13 @@
 //! Scored runs for the driver: those in the store, and new ones from the executor.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::driver::{
     CostObjective, DEARER_MODEL, Event, Finished, Metered, Plan, PlannedRun, Stage, Stored,
 };
 use anyhow::{Context, Result};
 use gate::{Measure, Micro};
-use rayon::prelude::*;
 use runner::{Executor, Gateway, Runner};
 use scorer::Scorer;
 use scorer::rubric::Ungraded;
@@ -83,7 +82,6 @@ fn executor_of(runner: &Runner, suite: &Suite, scorer: &Arc<Scorer>) -> Result<B
 }
 
 struct Seen {
-    score: Score,
     usage: Usage,
     started_unix_ms: u64,
 }
@@ -221,18 +219,12 @@ impl<'a> RunSource<'a> {
     /// The full score behind a measure that this source gave out.
     pub fn score_of(&self, measure: &Measure) -> Result<Score> {
         let id = measure.run.parse()?;
-        match self.seen.get(&id) {
-            Some(seen) => Ok(seen.score.clone()),
-            None => {
-                let run = self.store.run(id)?.with_context(|| format!("the ledger names run {id}, which the store lacks; restore it, or run `siftloop loop --fresh`"))?;
-                self.scorer.score(
-                    self.suite
-                        .case(&run.case)
-                        .context("a recorded run's case is gone")?,
-                    &run,
-                )
-            }
-        }
+        let run = self.store.run(id)?.with_context(|| format!("the ledger names run {id}, which the store lacks; restore it, or run `siftloop loop --fresh`"))?;
+        let case = self
+            .suite
+            .case(&run.case)
+            .context("a recorded run's case is gone")?;
+        self.scorer.score(case, &run)
     }
 
     /// What those of these runs used that count against the budget.
@@ -251,16 +243,14 @@ impl<'a> RunSource<'a> {
             Stage::Comparison => Purpose::Comparison,
         }
     }
+}
 
-    fn remember(&mut self, run: &Run, score: Score) {
-        self.seen.insert(
-            run.id,
-            Seen {
-                score,
-                usage: run.usage,
-                started_unix_ms: run.started_unix_ms,
-            },
-        );
+impl Seen {
+    fn of(run: &Run) -> Self {
+        Self {
+            usage: run.usage,
+            started_unix_ms: run.started_unix_ms,
+        }
     }
 }
 
@@ -270,7 +260,7 @@ fn measure(
     scorer: &Scorer,
     artifacts: &Artifacts,
     run: &Run,
-) -> Result<(Score, Measure)> {
+) -> Result<Measure> {
     let case = suite
         .case(&run.case)
         .with_context(|| format!("the suite has no case {}", run.case))?;
@@ -287,7 +277,7 @@ fn measure(
     if suite.config.objective == Objective::Cost && measure.tokens + measure.micro_usd == 0 {
         measure.tokens = estimated_tokens(case, artifacts, run, &measure);
     }
-    Ok((score, measure))
+    Ok(measure)
 }
 
 /// For an agent that reports no usage: what it read and wrote, at four bytes a token.
@@ -310,51 +300,54 @@ pub fn current_runs(
     arm: Digest,
     purpose: Purpose,
 ) -> Result<Vec<Run>> {
-    let purpose = runner.stored_purpose(purpose);
-    // An imported run has no fingerprint, so it is never current.
-    let counts = |run: &Run| {
-        run.purpose == purpose && run.status != Status::Failed && runner.is_current(run)
-    };
-    Ok(store.runs_of(arm)?.into_par_iter().filter(counts).collect())
+    store.pick_runs(arm, |run| {
+        Ok(is_evidence(runner, &run, purpose).then_some(run))
+    })
+}
+
+/// An imported run has no fingerprint, so it is never current.
+fn is_evidence(runner: &Runner, run: &Run, purpose: Purpose) -> bool {
+    run.purpose == runner.stored_purpose(purpose)
+        && run.status != Status::Failed
+        && runner.is_current(run)
 }
 
 impl crate::driver::Runs for RunSource<'_> {
     fn stored(&mut self, stage: Stage, arm: &str) -> Result<Vec<Stored>> {
         let artifacts = self.arm(arm)?;
         let (suite, store, scorer) = (self.suite, self.store, &self.scorer);
-        let runs = current_runs(
-            store,
+        let (runner, purpose, since) = (
             self.runner_of(stage, arm),
-            artifacts.digest(),
             self.purpose(stage),
-        )?;
-        let placed = runs
-            .into_iter()
-            .filter_map(|run| Some((suite.index_of(&run.case)?, run)));
-        let mut runs: Vec<_> = placed
-            .filter(|(case, _)| stage != Stage::Search || suite.cases[*case].split == Split::Train)
-            .collect();
-        runs.sort_by_key(|(case, run)| (run.repeat, *case));
-        if suite.has_rubrics() {
+            self.since_unix_ms,
+        );
+        let has_rubrics = suite.has_rubrics();
+        let charged = Mutex::new(Vec::new());
+        let mut stored = store.pick_runs(artifacts.digest(), |run| {
+    let counts = |case: &usize| {
+        (stage != Stage::Search || suite.cases[*case].split == Split::Train)
+            && is_evidence(runner, &run, purpose)
             // A run without verdicts is graded when it is next asked for.
-            runs.retain(|(case, run)| {
-                !matches!(scorer.score_if_graded(&suite.cases[*case], run), Ok(None))
-            });
-        }
-        let measured: Vec<_> = runs
-            .par_iter()
-            .map(|(_, run)| measure(suite, store, scorer, &artifacts, run))
-            .collect::<Result<_>>()?;
-        let keep = |((case, run), (score, measure)): ((usize, Run), (Score, Measure))| {
-            self.remember(&run, score);
-            Stored {
-                case,
-                repeat: run.repeat,
-                measure,
-                charged: run.started_unix_ms >= self.since_unix_ms,
-            }
-        };
-        Ok(runs.into_iter().zip(measured).map(keep).collect())
+            && !(has_rubrics && matches!(scorer.score_if_graded(&suite.cases[*case], &run), Ok(None)))
+    };
+    let Some(case) = suite.index_of(&run.case).filter(counts) else {
+        return Ok(None);
+    };
+    let is_charged = run.started_unix_ms >= since;
+    if is_charged {
+        charged.lock().unwrap_or_else(PoisonError::into_inner).insert(run.id, Seen::of(&run));
+    }
+    Ok(Some(Stored {
+        case,
+        repeat: run.repeat,
+        measure: measure(suite, store, scorer, &artifacts, &run)?,
+        charged: is_charged,
+    }))
+})?;
+        self.seen
+            .extend(charged.into_inner().unwrap_or_else(PoisonError::into_inner));
+        stored.sort_by_key(|run| (run.repeat, run.case));
+        Ok(stored)
     }
 
     fn launch(&mut self, job: &PlannedRun) -> Result<()> {
@@ -403,7 +396,7 @@ impl crate::driver::Runs for RunSource<'_> {
             ));
         }
         let artifacts = self.arm(&job.arm)?;
-        let (score, measure) = match measure(
+        let measure = match measure(
             self.suite,
             self.store,
             &self.paying_scorer,
@@ -425,7 +418,7 @@ impl crate::driver::Runs for RunSource<'_> {
                 });
             }
         };
-        self.remember(&run, score);
+        self.seen.insert(run.id, Seen::of(&run));
         Ok((job, Finished::Scored(measure)))
     }
 

@@ -161,14 +161,17 @@ pub(crate) struct Edits {
 }
 
 impl Edits {
-    /// Those of the recorded laps for which `counts` holds.
-    pub fn of(store: &Store, past: &Loop, counts: impl Fn(usize) -> bool) -> Result<Self> {
-        let start = stored_artifacts(store, past.start()?)?;
-        let mut edits = Self {
+    pub fn new(start: Artifacts) -> Self {
+        Self {
             start,
             files: BTreeMap::new(),
             overlaps: BTreeMap::new(),
-        };
+        }
+    }
+
+    /// Those of the recorded laps for which `counts` holds.
+    pub fn of(store: &Store, past: &Loop, counts: impl Fn(usize) -> bool) -> Result<Self> {
+        let mut edits = Self::new(stored_artifacts(store, past.start()?)?);
         for (row, parent) in past.laps.iter().zip(past.kept_by_lap()) {
             if let Some(edit) = row.lap.edit.as_ref().filter(|_| counts(row.lap.number)) {
                 edits.add(

@@ -1,7 +1,7 @@
 //! From a job to a stored run.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -181,24 +181,26 @@ impl Runner {
 
     /// What a change has voided of an arm's runs and what they cost, until their cases are run anew.
     pub fn voided(&self, artifacts: &Artifacts) -> Result<Option<String>> {
-        let mut runs = self.0.store.runs_of(artifacts.digest())?;
-        runs.retain(|run| {
-            run.status != Status::Failed
+        let renewed = Mutex::new(BTreeSet::new());
+        let mut void = self.0.store.pick_runs(artifacts.digest(), |run| {
+            let counts = run.status != Status::Failed
                 && run.purpose != Purpose::Imported
-                && self.0.suite.case(&run.case).is_some()
-        });
-        let (current, mut void): (Vec<_>, Vec<_>) =
-            runs.into_iter().partition(|run| self.is_current(run));
-        let renewed: BTreeSet<_> = current.iter().map(|run| &run.case).collect();
-        void.retain(|run| !renewed.contains(&run.case));
-        let Some(last) = void.last() else {
+                && self.0.suite.case(&run.case).is_some();
+            if counts && self.is_current(&run) {
+                crate::lock(&renewed).insert(run.case);
+                return Ok(None);
+            }
+            Ok(counts.then_some((run.case, run.fingerprint, run.usage)))
+        })?;
+        void.retain(|(case, ..)| !crate::lock(&renewed).contains(case));
+        let Some((case, fingerprint, _)) = void.last() else {
             return Ok(None);
         };
-        let changes =
-            self.0
-                .identity
-                .changes(&self.0.store, self.case(&last.case)?.1, last.fingerprint)?;
-        let price: Usage = void.iter().map(|run| run.usage).sum();
+        let changes = self
+            .0
+            .identity
+            .changes(&self.0.store, self.case(case)?.1, *fingerprint)?;
+        let price: Usage = void.iter().map(|(.., usage)| *usage).sum();
         Ok(Some(format!(
             "The fingerprint changed ({}). That voids {} stored run(s), which cost ${:.2} and {:.1} minutes. Undo the change to use them again.",
             BTreeSet::from_iter(changes)

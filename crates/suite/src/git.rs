@@ -33,3 +33,13 @@ pub fn text(dir: &Path, args: &[&str]) -> Result<String> {
         .trim_end()
         .to_owned())
 }
+
+/// A file under `dir` as a commit holds it, or as a stage of the index such as `:2` does.
+pub fn file(dir: &Path, source: &str, name: &str) -> Result<Vec<u8>> {
+    output(dir, &["cat-file", "blob", &format!("{source}:./{name}")])
+}
+
+/// Whether git has left the marks of a conflict in this text.
+pub fn has_conflict(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with("<<<<<<< "))
+}

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, Digest, Split, atomic, text};
+use crate::{Case, Digest, Split, atomic, git, text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
@@ -53,7 +53,16 @@ impl Lock {
         if !path.exists() {
             return Ok(None);
         }
-        let lock: Self = text::read_data(path, 256 * text::MIB)?;
+        let lock: Self =
+            text::read_data(path, 256 * text::MIB).map_err(|error| {
+                match text::read(path, 256 * text::MIB).is_ok_and(|it| git::has_conflict(&it)) {
+                    true => anyhow!(
+                        "git has left a conflict in {}; run `siftloop ledger merge`",
+                        path.display()
+                    ),
+                    false => error,
+                }
+            })?;
         ensure!(
             lock.version == Self::FORMAT,
             "{} has format {}; upgrade siftloop to read it",
@@ -61,6 +70,33 @@ impl Lock {
             lock.version
         );
         Ok(Some(lock))
+    }
+
+    /// Resolves and stages a conflict that git has in the file, and says whether there was one. The
+    /// result has the cases of both sides, and one that either side trained on is a train case.
+    pub fn resolve(path: &Path) -> Result<bool> {
+        let path = std::path::absolute(path)?;
+        let (dir, name) = path
+            .parent()
+            .zip(path.file_name())
+            .context("the lock is no file")?;
+        let name = name.to_string_lossy();
+        let (Ok(ours), Ok(theirs)) = (git::file(dir, ":2", &name), git::file(dir, ":3", &name))
+        else {
+            return Ok(false);
+        };
+        let parse = |bytes: &[u8]| text::parse_json::<Self>(&path, 1, &text::decode(bytes));
+        let mut merged = parse(&ours)?;
+        for (id, theirs) in parse(&theirs)?.cases {
+            let is_trained_on = theirs.split == Split::Train;
+            let frozen = merged.cases.entry(id).or_insert(theirs);
+            if is_trained_on {
+                frozen.split = Split::Train;
+            }
+        }
+        merged.write(&path)?;
+        git::output(dir, &["--literal-pathspecs", "add", "--", &name])?;
+        Ok(true)
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {

@@ -236,6 +236,15 @@ impl Store {
 
     /// Every stored run of one arm, under any fingerprint, in the order in which they finished.
     pub fn runs_of(&self, artifacts: Digest) -> Result<Vec<Run>> {
+        self.pick_runs(artifacts, |run| Ok(Some(run)))
+    }
+
+    /// What `pick` takes from each of those runs. Only that is kept, since an arm may have very many.
+    pub fn pick_runs<T: Send>(
+        &self,
+        artifacts: Digest,
+        pick: impl Fn(Run) -> Result<Option<T>> + Sync,
+    ) -> Result<Vec<T>> {
         let index = read_if_present(&self.root.join("arms").join(artifacts.to_string()))?
             .unwrap_or_default();
         let mut seen = HashSet::new();
@@ -244,7 +253,18 @@ impl Store {
             .filter_map(|line| line.parse().ok())
             .filter(|id| seen.insert(*id))
             .collect();
-        self.runs(&ids)
+        drop((index, seen));
+        let read = |id: &Digest| self.run(*id)?.map_or(Ok(None), &pick);
+        let mut picked = Vec::new();
+        // A parallel collection holds all that it gathers twice over.
+        for ids in ids.chunks(4096) {
+            picked.extend(
+                ids.par_iter()
+                    .filter_map(|id| read(id).transpose())
+                    .collect::<Result<Vec<_>>>()?,
+            );
+        }
+        Ok(picked)
     }
 
     pub fn score(&self, id: Digest) -> Result<Option<Score>> {

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod appending;
+mod merging;
 mod tampering;
 
 use std::path::{Path, PathBuf};

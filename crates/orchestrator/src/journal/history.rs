@@ -7,7 +7,11 @@ use crate::driver::{Certificate, Lap, Spent};
 use crate::journal::Decision;
 use anyhow::{Context, Result};
 use ledger::{Ledger, Row};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use suite::{Digest, Usage};
+
+use super::branches::Branches;
 
 use crate::journal::{
     Applied, Body, Certified, Claimed, Ended, LapRow, Locked, Outcome, Resumed, Scored, Searched,
@@ -25,16 +29,12 @@ pub struct Entry<B> {
     pub body: B,
 }
 
-impl<B> Entry<B> {
-    pub fn new(row: &Row, body: B) -> Self {
-        Self {
-            row: row.number,
-            hash: row.hash,
-            time: row.time,
-            rules: row.body["rules"].as_u64().map_or(1, |it| it as u32),
-            body,
-        }
-    }
+/// What `journal::append` puts beside a body's own fields.
+#[derive(Deserialize)]
+struct Marks {
+    #[serde(rename = "summary")]
+    _summary: IgnoredAny,
+    rules: Option<u32>,
 }
 
 impl<B> Deref for Entry<B> {
@@ -191,10 +191,17 @@ pub struct History {
     pub claims: Vec<Entry<Claimed>>,
     pub applied: Vec<Entry<Applied>>,
     pub scores: Vec<Entry<Scored>>,
+    branches: Branches,
 }
 
-fn entry<B: Body>(row: &Row) -> Result<Entry<B>> {
-    Ok(Entry::new(row, row.parse()?))
+fn entry<B: Body>(row: &Row, rules: u32) -> Result<Entry<B>> {
+    Ok(Entry {
+        row: row.number,
+        hash: row.hash,
+        time: row.time,
+        rules,
+        body: row.parse()?,
+    })
 }
 
 impl History {
@@ -218,10 +225,11 @@ impl History {
     /// Takes in the next row. Other kinds, and rows that a script added by hand, which have no
     /// summary, are passed over.
     pub fn add(&mut self, row: &Row) -> Result<()> {
-        if row.body.get("summary").is_none() {
+        self.branches.enter(row);
+        let Ok(Marks { rules, .. }) = row.parse() else {
             return Ok(());
-        }
-        self.add_own(row).with_context(|| {
+        };
+        self.add_own(row, rules.unwrap_or(1)).with_context(|| {
             format!(
                 "cannot read row {} of the ledger, of kind `{}`",
                 row.number, row.kind
@@ -229,11 +237,17 @@ impl History {
         })
     }
 
-    fn add_own(&mut self, row: &Row) -> Result<()> {
-        match (row.kind.as_str(), self.loops.last_mut()) {
-            (Locked::KIND, _) => self.locks.push(entry(row)?),
+    fn add_own(&mut self, row: &Row, rules: u32) -> Result<()> {
+        let current = match row.kind.as_str() {
+            Resumed::KIND | LapRow::KIND | Searched::KIND | Certified::KIND | Ended::KIND => {
+                self.branches.extend(row, &mut self.loops)
+            }
+            _ => self.branches.current(row).map(|at| &mut self.loops[at]),
+        };
+        match (row.kind.as_str(), current) {
+            (Locked::KIND, _) => self.locks.push(entry(row, rules)?),
             (Claimed::KIND, current) => {
-                let mut claim: Entry<Claimed> = entry(row)?;
+                let mut claim: Entry<Claimed> = entry(row, rules)?;
                 // Version 1 named the cases only in the loop's plan.
                 if let Some(current) = current.filter(|_| claim.held_out.is_empty()) {
                     let held_out = current
@@ -246,24 +260,27 @@ impl History {
                 }
                 self.claims.push(claim);
             }
-            (Applied::KIND, _) => self.applied.push(entry(row)?),
-            (Scored::KIND, _) => self.scores.push(entry(row)?),
-            (Started::KIND, _) => self.loops.push(Loop {
-                started: entry(row)?,
-                laps: Vec::new(),
-                searched: None,
-                certificates: Vec::new(),
-                ended: None,
-            }),
+            (Applied::KIND, _) => self.applied.push(entry(row, rules)?),
+            (Scored::KIND, _) => self.scores.push(entry(row, rules)?),
+            (Started::KIND, _) => {
+                self.branches.start(row);
+                self.loops.push(Loop {
+                    started: entry(row, rules)?,
+                    laps: Vec::new(),
+                    searched: None,
+                    certificates: Vec::new(),
+                    ended: None,
+                });
+            }
             (Resumed::KIND, Some(current)) => {
                 let Resumed { budget, jobs } = row.parse()?;
                 let plan = &mut current.started.body.plan;
                 (plan.budget, plan.jobs) = (budget, jobs);
             }
-            (LapRow::KIND, Some(current)) => current.laps.push(entry(row)?),
-            (Searched::KIND, Some(current)) => current.searched = Some(entry(row)?),
-            (Certified::KIND, Some(current)) => current.certificates.push(entry(row)?),
-            (Ended::KIND, Some(current)) => current.ended = Some(entry(row)?),
+            (LapRow::KIND, Some(current)) => current.laps.push(entry(row, rules)?),
+            (Searched::KIND, Some(current)) => current.searched = Some(entry(row, rules)?),
+            (Certified::KIND, Some(current)) => current.certificates.push(entry(row, rules)?),
+            (Ended::KIND, Some(current)) => current.ended = Some(entry(row, rules)?),
             _ => {}
         }
         Ok(())
@@ -286,17 +303,15 @@ impl History {
 
     /// The changes to a target that have not been reverted, oldest first.
     pub fn in_force(&self, target: Target) -> Vec<&Entry<Applied>> {
-        let mut standing = Vec::new();
-        for applied in self
-            .applied
-            .iter()
-            .filter(|applied| applied.target == target)
-        {
-            if applied.revert {
-                standing.pop();
-            } else {
-                standing.push(applied);
-            }
+        let mut standing: Vec<&Entry<Applied>> = Vec::new();
+        for applied in self.applied.iter().filter(|it| it.target == target) {
+            // Two branches may have made the same change, or undone it.
+            standing.retain(|earlier| match (applied.revert, applied.undoes) {
+                (false, _) => (earlier.from, earlier.to) != (applied.from, applied.to),
+                (true, Some(row)) => earlier.hash != row,
+                (true, None) => (earlier.to, earlier.from) != (applied.from, applied.to),
+            });
+            standing.extend(Some(applied).filter(|it| !it.revert));
         }
         standing
     }

@@ -3,6 +3,7 @@
 //! The ledger signs rows and knows nothing of their meaning; this crate gives them their types. No
 //! row holds a fraction, or an answer other than a label.
 
+mod branches;
 mod history;
 mod rows;
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::driver::{Certificate, Lap, Plan, Search};
+use crate::recover::Texts;
 use anyhow::Result;
 use blamer::ClusterKey;
 use gate::Micro;
@@ -87,6 +88,9 @@ pub struct Started {
     pub sandboxed: bool,
     /// Runs that began before this moment were paid for by earlier work.
     pub unix_ms: u64,
+    /// Of the files that may be edited.
+    #[serde(default)]
+    pub texts: Texts,
 }
 
 impl Body for Started {
@@ -273,7 +277,15 @@ pub struct Applied {
     pub outcome: Outcome,
     /// It undoes an earlier row of this kind.
     pub revert: bool,
+    /// The hash of that row.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undoes: Option<Digest>,
     pub files: Vec<String>,
+    /// For a clone that has to undo it: the change, with credentials masked, and the files' new texts.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+    #[serde(default, skip_serializing_if = "Texts::is_empty")]
+    pub texts: Texts,
 }
 
 impl Body for Applied {

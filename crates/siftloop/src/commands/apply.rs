@@ -1,8 +1,10 @@
 //! `siftloop apply` and `siftloop revert`.
 
-use anyhow::Result;
-use orchestrator::apply::{changes_of, choose, commit, reversal, select};
-use orchestrator::journal::{Applied, Body, Loop, Outcome};
+use anyhow::{Result, ensure};
+use orchestrator::apply::{
+    Onto, Refusal, changes_of, choose, commit, reversal, select, standing_outcome,
+};
+use orchestrator::journal::{Applied, Body, LapRow, Loop, Outcome};
 use orchestrator::project::{Project, stored_artifacts};
 use serde_json::json;
 use suite::text::printable;
@@ -25,17 +27,28 @@ pub struct Args {
     /// Show each kept edit with its evidence, and ask whether to apply it
     #[arg(long, conflicts_with = "only")]
     review: bool,
+    /// If the files have been edited since the loop began, add its edits to them, marked as unproven
+    #[arg(long)]
+    merge: bool,
 }
 
 /// Undo the last applied result
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  siftloop revert")]
-pub struct RevertArgs {}
+pub struct RevertArgs {
+    /// If the files have been edited since, take the change out and keep the other edits
+    #[arg(long)]
+    merge: bool,
+}
+
+fn onto(merge: bool) -> Onto {
+    if merge { Onto::Working } else { Onto::Recorded }
+}
 
 pub fn apply(args: Args, common: &Common) -> Result<Exit> {
     let mut project = Project::open(common.load()?, "apply")?;
     let chosen = choose(&project, args.number)?.clone();
-    match chosen.outcome() {
+    match standing_outcome(&project, &chosen) {
         Outcome::Unchanged => {
             return refuse(
                 common,
@@ -50,6 +63,10 @@ pub fn apply(args: Args, common: &Common) -> Result<Exit> {
         }
         Outcome::Proven | Outcome::Unproven => {}
     }
+    ensure!(
+        !args.review || chosen.started.given.is_none(),
+        "that candidate was handed to `certify` whole, so it has no edits to review; apply it without --review"
+    );
     let only = if args.review {
         Some(review(&chosen)?)
     } else {
@@ -58,15 +75,21 @@ pub fn apply(args: Args, common: &Common) -> Result<Exit> {
     if only.as_ref().is_some_and(Vec::is_empty) {
         return refuse(common, "No edit was chosen, so nothing was applied.");
     }
-    let selected = select(&project, &chosen, only.as_deref())?;
-    let (outcome, changes) = (selected.outcome, changes_of(&project, &chosen, &selected)?);
+    let selected = match select(&project, &chosen, only.as_deref(), onto(args.merge)) {
+        Ok(selected) => selected,
+        Err(error) => return refuse(common, &error.downcast::<Refusal>()?.0),
+    };
+    let (outcome, changes) = (selected.outcome, changes_of(&project, &selected)?);
     let done = match project.plan(&changes)? {
         Ok(planned) => project.carry_out(planned)?,
         Err(conflict) => {
             let folder = project.store.folder(&selected.artifacts)?;
             return refuse(
                 common,
-                &format!("{conflict}. Merge by hand from {}.", folder.display()),
+                &format!(
+                    "{conflict}. Run `siftloop apply --merge`, or merge by hand from {}.",
+                    folder.display()
+                ),
             );
         }
     };
@@ -87,6 +110,23 @@ pub fn apply(args: Args, common: &Common) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+/// What the train runs say of an edit, and why it was written.
+fn evidence(row: &LapRow) -> String {
+    let [low, high] = row.lap.interval.map(gate::Micro::points);
+    let mut lines = vec![format!(
+        "Its gain on train cases is {:+.1} points (95% interval {low:+.1} to {high:+.1}).",
+        row.lap.gain.points()
+    )];
+    if !row.shown.is_empty() {
+        lines.push(format!(
+            "It was written for the failures of {}.",
+            row.shown.join(", ")
+        ));
+    }
+    lines.extend(row.blame.reasons.iter().cloned());
+    String::from_iter(lines.iter().map(|line| format!("  {line}\n")))
+}
+
 /// The laps whose edits the user says yes to.
 fn review(chosen: &Loop) -> Result<Vec<usize>> {
     let mut laps = Vec::new();
@@ -97,14 +137,17 @@ fn review(chosen: &Loop) -> Result<Vec<usize>> {
             .as_ref()
             .map_or("to shorten".to_owned(), |it| format!("for {it}"));
         let text = format!(
-            "\nLap {}, {about}: {}.\n{}",
-            row.lap.number, row.lap.reason, row.diff
+            "\nLap {}, {about}: {}.\n{}{}",
+            row.lap.number,
+            row.lap.reason,
+            evidence(row),
+            row.diff
         );
         text.lines()
             .for_each(|line| eprintln!("{}", printable(line)));
         eprint!("Apply this edit? [y/N] ");
         let mut answer = String::new();
-        anyhow::ensure!(
+        ensure!(
             std::io::stdin().read_line(&mut answer)? > 0,
             "the review got no answer, so nothing was applied; name the laps with --only"
         );
@@ -115,9 +158,12 @@ fn review(chosen: &Loop) -> Result<Vec<usize>> {
     Ok(laps)
 }
 
-pub fn revert(_: RevertArgs, common: &Common) -> Result<Exit> {
+pub fn revert(args: RevertArgs, common: &Common) -> Result<Exit> {
     let mut project = Project::open(common.load()?, "revert")?;
-    let changes = reversal(&project);
+    let changes = match reversal(&project, onto(args.merge)) {
+        Ok(changes) => changes,
+        Err(error) => return refuse(common, &error.downcast::<Refusal>()?.0),
+    };
     let Some(last) = changes.last() else {
         return refuse(common, "No applied result is left to revert.");
     };
@@ -129,7 +175,10 @@ pub fn revert(_: RevertArgs, common: &Common) -> Result<Exit> {
                 .folder(&stored_artifacts(&project.store, last.to)?)?;
             return refuse(
                 common,
-                &format!("{conflict}. The old text is in {}.", folder.display()),
+                &format!(
+                    "{conflict}. Run `siftloop revert --merge`, or take the old text from {}.",
+                    folder.display()
+                ),
             );
         }
     };

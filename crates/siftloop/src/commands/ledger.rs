@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use crate::common::{Common, Exit};
 use anyhow::{Context, Result};
 use clap::Subcommand;
+use orchestrator::journal::History;
 use serde_json::{Value, json};
-use suite::Suite;
 use suite::text::{clip, parse_json, read_exact};
+use suite::{Lock, Suite};
 
-use ledger::{Depth, Ledger, Row, Signer, Verification, short};
+use ledger::{Depth, Ledger, Merged, Row, Signer, Verification, short};
 
 /// Verify, read or add to the signed record of what was run and decided
 #[derive(Debug, clap::Args)]
@@ -27,9 +28,9 @@ pub struct Args {
 pub enum Action {
     /// Check hashes, signatures and head; exit 1 and name the first bad row if one fails
     Verify {
-        /// Also prove that the ledger has only grown since this git revision
+        /// Also prove that the ledger has only grown since this git revision; give it once for each parent of a merge
         #[arg(long, value_name = "GIT_REV")]
-        against: Option<String>,
+        against: Vec<String>,
         /// Also recompute every score and decision from the stored traces
         #[arg(long)]
         replay: bool,
@@ -62,15 +63,23 @@ pub enum Action {
         #[arg(long, default_value = "", hide_default_value = true)]
         name: String,
     },
+    /// Join the two sides of a ledger in which git reports a conflict, and stage the result
+    Merge {
+        /// Also take in the rows of these git revisions
+        #[arg(value_name = "GIT_REV")]
+        revisions: Vec<String>,
+        /// If you are no signer yet, become one under this name
+        #[arg(long, value_name = "NAME")]
+        join: Option<String>,
+    },
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
-    let dir = match args.dir {
-        Some(dir) => dir,
+    let (dir, lock) = match args.dir {
+        Some(dir) => (dir, None),
         None => {
-            Suite::load_config(&common.suite, &common.registry)?
-                .1
-                .ledger
+            let (_, config) = Suite::load_config(&common.suite, &common.registry)?;
+            (config.ledger.clone(), Some(config.lock_path()))
         }
     };
     let ledger = Ledger::open(&dir)?;
@@ -86,7 +95,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             } else {
                 Depth::Chain
             };
-            return verify(&ledger, depth, against.as_deref(), wanted, since, common);
+            return verify(&ledger, depth, &against, wanted, since, common);
         }
         Action::Show { row, kind } => show(&ledger, row.as_deref(), kind.as_deref(), common)?,
         Action::Append { kind } => {
@@ -94,6 +103,11 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             let body: Value = parse_json(Path::new("standard input"), 1, &text)?;
             let row = ledger.append(&kind, &body)?;
             common.emit(&row, || describe_row(&row))?;
+        }
+        Action::Merge { revisions, join } => {
+            let merged = ledger.merge(&revisions, join.as_deref())?;
+            let had_lock_conflict = lock.as_deref().map_or(Ok(false), Lock::resolve)?;
+            report_merge(&ledger, &merged, had_lock_conflict, common)?;
         }
         Action::Signers => {
             let (own, signers) = (ledger.public_key()?, ledger::verify(&dir, None)?.signers);
@@ -122,12 +136,13 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
 fn verify(
     ledger: &Ledger,
     depth: Depth,
-    against: Option<&str>,
+    against: &[String],
     replay: bool,
     since: Option<u64>,
     common: &Common,
 ) -> Result<Exit> {
-    let mut verification = ledger::verify_to(depth, ledger.dir(), against)?;
+    let against = Vec::from_iter(against.iter().map(String::as_str));
+    let mut verification = ledger::verify_to(depth, ledger.dir(), &against)?;
     let mut other_rules = BTreeMap::new();
     if replay && verification.fault.is_none() {
         let mut rows = ledger.rows()?;
@@ -172,6 +187,55 @@ fn verify(
     Ok(Exit::unless(!sound))
 }
 
+fn report_merge(
+    ledger: &Ledger,
+    merged: &Merged,
+    had_lock_conflict: bool,
+    common: &Common,
+) -> Result<()> {
+    let (history, signers) = (
+        History::read(ledger)?,
+        ledger::verify(ledger.dir(), None)?.signers,
+    );
+    let uses = history
+        .claims
+        .last()
+        .map(|last| history.claims_on(&last.held_out))
+        .unwrap_or_default();
+    let spent = uses.iter().fold(0.0, |sum, claim| {
+        sum + gate::ALPHA / f64::from(claim.attempt)
+    });
+    let outcomes = Vec::from_iter(history.loops.iter().map(|past| past.outcome()));
+    let mut printed = json!(merged);
+    printed["signers"] = json!(signers);
+    printed["loops"] = json!(outcomes);
+    printed["held_out_uses"] = uses.len().into();
+    printed["error_rate_spent"] = spent.into();
+    printed["lock_merged"] = had_lock_conflict.into();
+    common.emit(&printed, || {
+        let mut text = format!(
+            "The ledger in {} is merged and staged: {}, {} of them from the other side.\n",
+            ledger.dir().display(), count(merged.rows), merged.added
+        );
+        let own = ledger::own_public_key();
+        text.extend(signers.iter().map(|it| describe_signer(it, own.as_deref())));
+        for (at, past) in history.loops.iter().enumerate().skip(outcomes.len().saturating_sub(5)) {
+            let began = past.started.time.strftime("%F %TZ");
+            text += &format!("  loop {}, begun {began}: {}\n", at + 1, outcomes[at]);
+        }
+        if !uses.is_empty() {
+            text += &format!(
+                "The held-out cases have been used {} time(s) in all, at error rates that add up to {:.1}%.\n",
+                uses.len(), spent * 100.0
+            );
+        }
+        if had_lock_conflict {
+            text += "The lock now has both sides' cases. Once the cases file is merged, run `siftloop lock --reason WHY`.\n";
+        }
+        text + "Resolve any other conflict, and then commit, or go on with the rebase."
+    })
+}
+
 fn describe(dir: &Path, verification: &Verification) -> String {
     let (dir, rows) = (dir.display(), verification.rows);
     let notes = verification.notes.join("\n");
@@ -181,8 +245,12 @@ fn describe(dir: &Path, verification: &Verification) -> String {
     let own = ledger::own_public_key();
     let signers = verification.signers.iter();
     let signers = String::from_iter(signers.map(|signer| describe_signer(signer, own.as_deref())));
+    let commits = Vec::from_iter(verification.anchors.iter().map(|it| short(it)));
     let anchor = match &verification.anchor {
-        Some(commit) => format!("It has only grown since commit {}.", short(commit)),
+        Some(_) => format!(
+            "It has only grown since commit {}.",
+            commits.join(" and commit ")
+        ),
         None => "It had no anchor, so an older copy or swapped signers would pass too; \
                  --against GIT_REV rules those out."
             .to_owned(),
@@ -226,15 +294,20 @@ fn show(ledger: &Ledger, wanted: Option<&str>, kind: Option<&str>, common: &Comm
     if rows.is_empty() {
         eprintln!("No such rows are in {}.", ledger.dir().display());
     }
-    rows.iter()
-        .try_for_each(|row| common.emit(row, || describe_row(row)))
+    rows.into_iter()
+        .try_for_each(|row| common.emit(&row, || describe_row(&row)))
 }
 
 /// A body that has a `summary` is shown by it.
 fn describe_row(row: &Row) -> String {
-    let gist = match row.body["summary"].as_str() {
-        Some(summary) => summary.replace('\n', " "),
-        None => clip(&row.body.to_string(), 80),
+    #[derive(serde::Deserialize)]
+    struct Summarised {
+        summary: String,
+    }
+
+    let gist = match row.parse::<Summarised>() {
+        Ok(it) => it.summary.replace('\n', " "),
+        Err(_) => clip(&row.body.to_string(), 80),
     };
     let time = row.time.strftime("%F %TZ");
     format!(

@@ -22,5 +22,6 @@ mod rewriting;
 mod savings;
 mod scoring;
 mod suites;
+mod teams;
 mod toolbox;
 mod writing;
