@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use rewriter::leaks::redact;
+
 use suite::Artifacts;
 use suite::paths::real;
 
@@ -11,6 +11,7 @@ use crate::journal::{Applied, Body, Entry, Loop, Outcome, Target};
 use crate::patch::{self, Direction};
 use crate::project::Project;
 use crate::recover::{self, has_texts};
+use crate::weave::three_way;
 
 /// Why the files were left as they are, in sentences.
 #[derive(Debug, thiserror::Error)]
@@ -43,46 +44,81 @@ pub fn select(
     only: Option<&[usize]>,
     onto: Onto,
 ) -> Result<Selection> {
+    let selected = as_recorded(project, past, only, onto)?;
+    Ok(
+        match moved(project, &selected.base, &selected.artifacts, onto)? {
+            Some((base, artifacts)) => Selection {
+                base,
+                artifacts,
+                outcome: Outcome::Unproven,
+                is_whole: false,
+            },
+            None => selected,
+        },
+    )
+}
+
+/// The working files without a change and with it, if they were edited and it is to be made all the same.
+fn moved(
+    project: &Project,
+    from: &Artifacts,
+    to: &Artifacts,
+    onto: Onto,
+) -> Result<Option<(Artifacts, Artifacts)>> {
+    let working = &project.suite.artifacts;
+    let is_unedited = |file: &&str| [from.text(file), to.text(file)].contains(&working.text(file));
+    if onto == Onto::Recorded || from.changed(to).iter().all(is_unedited) {
+        return Ok(None);
+    }
+    let merged = three_way(from, working, to).map_err(|file| {
+        Refusal(format!("The same lines of {file} were edited meanwhile, so nothing was changed. Make the change by hand."))
+    })?;
+    Ok(Some((working.clone(), merged)))
+}
+
+/// The selection over the loop's own start, or over the working files if that cannot be had.
+fn as_recorded(
+    project: &Project,
+    past: &Loop,
+    only: Option<&[usize]>,
+    onto: Onto,
+) -> Result<Selection> {
     let kept = past.kept_by_lap().pop().unwrap_or_default();
     if let Some(lap) = only.into_iter().flatten().find(|lap| !kept.contains(lap)) {
         bail!("lap {lap} kept no edit; those that did are {kept:?}");
     }
-    if past.started.given.is_some() {
-        return select_given(project, past, onto);
-    }
+
     let only = only.filter(|laps| kept.iter().any(|lap| !laps.contains(lap)));
     let (working, laps) = (&project.suite.artifacts, only.unwrap_or(&kept));
-    let edited = laps
-        .iter()
-        .map(|lap| past.laps[lap - 1].blame.artifact.as_str());
     let start = recover::version(project, past.start()?)?;
-    let is_as_started = match &start {
-        Some(start) => edited
-            .clone()
-            .all(|file| start.text(file) == working.text(file)),
-        None => has_texts(working, edited, &past.started.texts),
-    };
-    let start = start.filter(|_| is_as_started || onto == Onto::Recorded);
-    let is_whole = only.is_none() && (start.is_some() || is_as_started);
-    let outcome = if is_whole {
-        past.outcome()
-    } else {
-        Outcome::Unproven
-    };
-    if let Some(base) = start.clone().filter(|_| is_whole)
+    if let Some(base) = start.clone().filter(|_| only.is_none())
         && let Some(artifacts) = recover::version(project, past.candidate()?)?
     {
         return Ok(Selection {
             base,
             artifacts,
-            outcome,
-            is_whole,
+            outcome: past.outcome(),
+            is_whole: true,
         });
     }
     ensure!(
-        start.is_some() || is_as_started || onto == Onto::Working,
-        Refusal("The instructions are not those from which the loop began, so nothing was changed. Unless they have its edits already, `siftloop apply --merge` adds them, marked as unproven.".to_owned())
-    );
+    past.started.given.is_none(),
+    Refusal("That candidate was handed to `certify` in another clone, so the ledger has no diff of it. Take it from the branch or folder that holds it.".to_owned())
+);
+    // Other files may have changed, and the result may be applied already.
+    let edited = laps
+        .iter()
+        .map(|lap| past.laps[lap - 1].blame.artifact.as_str());
+    let last = project.journal.history.in_force(Target::Suite).pop();
+    let undone = last.and_then(|it| patch::apply(working, &it.diff, Direction::Back).ok());
+    let mut bases = [working.clone()].into_iter().chain(undone);
+    let start =
+        start.or_else(|| bases.find(|it| has_texts(it, edited.clone(), &past.started.texts)));
+    ensure!(
+    start.is_some() || onto == Onto::Working,
+    Refusal("The instructions are not those from which the loop began, so nothing was changed. Unless they have its edits already, `siftloop apply --merge` adds them, marked as unproven.".to_owned())
+);
+    let is_whole = only.is_none() && start.is_some();
     let base = start.unwrap_or_else(|| working.clone());
     let edits = recover::edits(project, past, &base, laps)?.map_err(Refusal)?;
     for (lap, overlap) in edits
@@ -102,42 +138,16 @@ pub fn select(
     // From the very start, the diffs must give the very candidate.
     let is_whole =
         is_whole && (base.digest() != past.start()? || artifacts.digest() == past.candidate()?);
-    let outcome = if is_whole { outcome } else { Outcome::Unproven };
+    let outcome = if is_whole {
+        past.outcome()
+    } else {
+        Outcome::Unproven
+    };
     Ok(Selection {
         base,
         artifacts,
         outcome,
         is_whole,
-    })
-}
-
-/// A candidate that was handed to `certify`, of which the ledger has only the digest.
-fn select_given(project: &Project, past: &Loop, onto: Onto) -> Result<Selection> {
-    let version = |digest| recover::version(project, digest);
-    let Some((base, artifacts)) = version(past.start()?)?.zip(version(past.candidate()?)?) else {
-        bail!(Refusal("That candidate was handed to `certify` in another clone, so the ledger has no diff of it. Take it from the branch or folder that holds it.".to_owned()));
-    };
-    let working = &project.suite.artifacts;
-    if onto == Onto::Recorded
-        || base
-            .changed(&artifacts)
-            .iter()
-            .all(|it| base.text(it) == working.text(it))
-    {
-        return Ok(Selection {
-            base,
-            artifacts,
-            outcome: past.outcome(),
-            is_whole: true,
-        });
-    }
-    let patched = patch::apply(working, &redact(&base.diff(&artifacts)), Direction::Forward);
-    Ok(Selection {
-        base: working.clone(),
-        artifacts: patched
-            .map_err(|misfit| Refusal(format!("The candidate does not fit: {misfit}.")))?,
-        outcome: Outcome::Unproven,
-        is_whole: false,
     })
 }
 
@@ -241,16 +251,8 @@ fn sides_of(
     );
     let exact =
         recover::version(project, applied.to)?.zip(recover::version(project, applied.from)?);
-    let has_no_edit = |(with, without): &(Artifacts, Artifacts)| {
-        files
-            .clone()
-            .all(|it| [with.text(it), without.text(it)].contains(&working.text(it)))
-    };
-    if let Some(exact) = exact
-        .clone()
-        .filter(|it| onto == Onto::Recorded || has_no_edit(it))
-    {
-        return Ok(exact);
+    if let Some((with, without)) = exact {
+        return Ok(moved(project, &with, &without, onto)?.unwrap_or((with, without)));
     }
     ensure!(
         onto == Onto::Working || has_texts(working, files, &applied.texts),
@@ -268,10 +270,7 @@ fn sides_of(
         ))
         .filter(|it| !it.is_empty())
     };
-    let diffs = match exact {
-        Some((with, without)) => Some(vec![redact(&without.diff(&with))]),
-        None => applied.diff.is_empty().then(of_laps).flatten(),
-    };
+    let diffs = applied.diff.is_empty().then(of_laps).flatten();
     let undo = |files, diff: &String| patch::apply(&files, diff, Direction::Back);
     match diffs
         .unwrap_or_else(|| vec![applied.diff.clone()])

@@ -36,10 +36,7 @@ pub fn apply(files: &Artifacts, diff: &str, direction: Direction) -> Result<Arti
     let mut patched = files.clone();
     for (path, hunks) in parse(diff, direction).ok_or(Misfit::Unreadable)? {
         let new = patch(path, &files.text(path).unwrap_or_default(), &hunks)?;
-        patched = match new.is_empty() {
-            true => patched.without(|it| it == path),
-            false => patched.with_text(path, &new),
-        };
+        patched = patched.with_text_or_without(path, &new);
     }
     Ok(patched)
 }

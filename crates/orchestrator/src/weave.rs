@@ -153,6 +153,32 @@ impl Weave {
     }
 }
 
+/// The `working` files with the change from `base` to `changed` too, or else the file in which the two clash.
+pub(crate) fn three_way(
+    base: &Artifacts,
+    working: &Artifacts,
+    changed: &Artifacts,
+) -> Result<Artifacts, String> {
+    let mut merged = working.clone();
+    for file in base.changed(changed) {
+        let [base, working, changed] =
+            [base, working, changed].map(|it| it.text(file).unwrap_or_default());
+        let mut weave = Weave::new(&base);
+        weave.add(1, &[], &working);
+        let overlap = weave.add(2, &[], &changed);
+        let (made, mut wanted) = (weave.changes(1), weave.changes(2));
+        wanted.retain(|(_, line)| line.contains(char::is_alphanumeric));
+        let already = wanted.iter().filter(|it| made.contains(it)).count();
+        if overlap.repeats.is_some() || (already > 0 && already == wanted.len()) {
+            continue;
+        } else if already > 0 || !overlap.excludes.is_empty() || changed.contains('\u{fffd}') {
+            return Err(file.to_owned());
+        }
+        merged = merged.with_text_or_without(file, &weave.text(&[1, 2]));
+    }
+    Ok(merged)
+}
+
 /// All the edits of a loop, in all its files.
 pub(crate) struct Edits {
     start: Artifacts,

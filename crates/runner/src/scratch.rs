@@ -12,6 +12,9 @@ use walkdir::WalkDir;
 const PREFIX: &str = "siftloop-scratch-";
 const DEFAULT_MIN_FREE_GB: f64 = 0.1;
 
+/// [`copy`], or another way to the same result.
+pub(crate) type Copier<'a> = &'a mut dyn FnMut(&Path, &Path) -> Result<()>;
+
 /// A folder that is removed when it is dropped.
 pub(crate) struct Folder(PathBuf);
 

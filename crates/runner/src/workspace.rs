@@ -3,6 +3,7 @@
 //! git only ever touches an agent's files inside the sandbox, and with our own copy of the history.
 
 mod base;
+mod rolling;
 mod sieve;
 
 use std::collections::HashMap;
@@ -23,6 +24,7 @@ use crate::process::{Cancel, Output, Watch};
 use crate::sandbox::{HOME, Launch, Network, Program, RunDir, Sandbox, WORK};
 use crate::scratch::{self, Folder};
 pub(crate) use base::{Base, restore_commits};
+pub(crate) use rolling::{Rolling, host_git};
 use sieve::Sieve;
 
 pub(crate) const SHELF: &str = "workspaces";
@@ -159,7 +161,7 @@ impl Source {
         let mut dir = RunDir::new(sandbox)?;
         dir.bring_programs(case.setup.as_deref().unwrap_or_default());
         dir.add_caches()?;
-        self.fill(case, &dir)?;
+        self.fill(case, &dir.host(""))?;
         // A repository's files are all tracked, whatever it ignores.
         let force = if self.tree.is_some() { "-f" } else { "" };
         let start = format!(
@@ -195,8 +197,9 @@ impl Source {
         Ok(base)
     }
 
-    fn fill(&self, case: &Case, dir: &RunDir) -> Result<()> {
-        let work = dir.host(WORK);
+    /// Puts the files in the working folder under `root`.
+    fn fill(&self, case: &Case, root: &Path) -> Result<()> {
+        let work = root.join(WORK);
         match (&case.workspace, &self.tree) {
             (Some(Workspace::Repository { repo, .. }), Some(tree)) => {
                 let command = git(
@@ -205,7 +208,7 @@ impl Source {
                 );
                 git::run(
                     command
-                        .env("GIT_INDEX_FILE", dir.host("index"))
+                        .env("GIT_INDEX_FILE", root.join("index"))
                         .env("GIT_WORK_TREE", &work),
                 )
                 .with_context(|| format!("cannot check out the workspace of case `{}`", case.id))?;
@@ -214,7 +217,7 @@ impl Source {
                     let name = entry.path().strip_prefix(&work).unwrap_or(entry.path());
                     let drops = self.sieve.drops(name, entry.path_is_symlink());
                     dropped.extend(drops.then(|| entry.path().to_owned()));
-                    !drops
+                    !drops && name != Path::new(".git")
                 };
                 WalkDir::new(&work)
                     .min_depth(1)

@@ -285,6 +285,14 @@ impl Artifacts {
         files.into()
     }
 
+    /// The same, but an empty text removes the file, as it does in a diff.
+    pub fn with_text_or_without(&self, path: &str, text: &str) -> Self {
+        match text {
+            "" => self.without(|it| it == path),
+            _ => self.with_text(path, text),
+        }
+    }
+
     /// These artifacts without the files that `remove` picks.
     pub fn without(&self, remove: impl Fn(&str) -> bool) -> Self {
         let mut files = (*self.files).clone();

@@ -119,7 +119,12 @@ impl Folder {
         for file in self.files(named)? {
             match ending(&file).as_str() {
                 "csv" | "tsv" => {
-                    let (header, rows) = sheet::table(&file, |_| true)?.unwrap_or_default();
+                    // Titles may stand above the header, which is known by a column of assertions.
+                    let has_checks = |cells: &[String]| cells.iter().any(|it| is_expected(it));
+                    let (header, rows) = match sheet::table(&file, has_checks)? {
+                        Some(table) => table,
+                        None => sheet::table(&file, |_| true)?.unwrap_or_default(),
+                    };
                     tests.extend(rows.iter().map(|(_, cells)| row_as_test(&header, cells)));
                 }
                 "jsonl" => tests.extend(
@@ -131,21 +136,34 @@ impl Folder {
                 _ => tests.extend_from_slice(items(&text::read_data(&file, MAX_BYTES)?)),
             }
         }
+        ensure!(!tests.is_empty(), "{named} holds no test");
         Ok(tests)
     }
+}
+
+/// Whether a column holds assertions, as `__expected` and `__expected2` do.
+fn is_expected(title: &str) -> bool {
+    title.starts_with('_')
+        && title
+            .trim_start_matches(['_', ' '])
+            .to_lowercase()
+            .starts_with("expected")
 }
 
 fn row_as_test(header: &[String], cells: &[String]) -> Value {
     let (mut test, mut asserts) = (json!({"vars": {}}), Vec::new());
     for (title, cell) in header.iter().zip(cells) {
         match title.strip_prefix("__") {
+            _ if is_expected(title) => {
+                asserts.extend((!cell.is_empty()).then(|| promptfoo_asserts::from_cell(cell)))
+            }
             None => test["vars"][title] = json!(cell),
             Some(name) if cell.is_empty() || name.starts_with("metadata") => {}
-            Some(name) if name.starts_with("expected") => {
-                asserts.push(promptfoo_asserts::from_cell(cell))
-            }
             Some(name) => test[name] = json!(cell),
         }
+    }
+    for (cell, column) in cells.iter().zip(1..).skip(header.len()) {
+        test[format!("column {column}")] = json!(cell);
     }
     test["assert"] = asserts.into();
     test
@@ -232,6 +250,18 @@ pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
             intake.skip(&source, format!("`{field}` cannot be carried over"));
         }
         let asserts = [items(&shared["assert"]), items(&test["assert"])].concat();
+        // What was meant as a check may have been typed as a variable.
+        let is_stray = |name: &&String| {
+            let uses = |text: &str| text.contains(name.as_str());
+            ["expected", "assert"]
+                .iter()
+                .any(|it| name.to_lowercase().contains(it))
+                && !templates.iter().any(|it| uses(it))
+                && !uses(&json!(asserts).to_string())
+        };
+        for name in other_fields(&test["vars"], "").filter(is_stray) {
+            intake.skip(&source, format!("nothing uses its variable `{name}`; a sheet's checks go in a column `__expected`"));
+        }
         let is_transformed = [&shared, test]
             .iter()
             .any(|it| !it["options"]["transform"].is_null());

@@ -4,20 +4,47 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::escape;
 use serde_json::{Map, Value, json};
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::promptfoo::{Folder, render};
-use super::{items, pattern, text_of};
+use super::{items, other_fields, pattern, text_of};
 use crate::{Candidate, Intake};
 
 /// The types that a sheet's cell can begin with. Any other cell is the whole expected output.
 const TYPES: &str = "equals contains icontains contains-any contains-all icontains-any icontains-all regex \
     starts-with is-json contains-json is-sql is-xml is-refusal llm-rubric grade g-eval factuality javascript fn eval \
     python similar cost latency levenshtein rouge-n bleu perplexity webhook classifier moderation answer-relevance \
-    model-graded-closedqa model-graded-factuality context-recall context-relevance context-faithfulness skill-used";
+    model-graded-closedqa model-graded-factuality context-recall context-relevance context-faithfulness skill-used \
+    contains-html contains-sql contains-xml is-html is-valid-function-call is-valid-openai-function-call \
+    is-valid-openai-tools-call finish-reason word-count ruby gleu meteor perplexity-score select-best guardrails \
+    conversation-relevance search-rubric";
+
+/// The fields that are carried over, or that change no grade.
+const FIELDS: &str = "type $ref value assert weight threshold transform metric description";
+
+/// A type as promptfoo spells it, however it was typed: `Contains.`, `containsAny`, `not_equals`.
+fn spelt(typed: &str) -> String {
+    let letters = |text: &str| {
+        String::from_iter(text.nfkc().filter(|it| it.is_alphanumeric())).to_lowercase()
+    };
+    let typed_letters = letters(typed);
+    let kinds = TYPES.split_whitespace().chain(["assert-set"]);
+    let mut kinds = kinds.flat_map(|kind| [kind.to_owned(), format!("not-{kind}")]);
+    kinds
+        .find(|kind| kind.replace('-', "") == typed_letters)
+        .unwrap_or(typed.to_owned())
+}
 
 /// From a cell such as `contains: Paris` or `similar(0.8): Hello`.
 pub(super) fn from_cell(cell: &str) -> Value {
     let (head, value) = cell.split_once(':').unwrap_or((cell, ""));
     let kind = head.split('(').next().unwrap_or(head);
+    // A cell such as `Python` is an answer.
+    let kind = if cell.contains(':') {
+        spelt(kind)
+    } else {
+        kind.to_owned()
+    };
     match TYPES
         .split_whitespace()
         .any(|it| it == kind.trim_start_matches("not-"))
@@ -36,11 +63,16 @@ pub(super) fn add_all(
     folder: &Folder,
 ) {
     for assert in asserts {
-        let kind = assert["type"]
-            .as_str()
-            .or(assert["$ref"].as_str())
-            .unwrap_or_default();
+        let kind = spelt(
+            assert["type"]
+                .as_str()
+                .or(assert["$ref"].as_str())
+                .unwrap_or_default(),
+        );
         let source = format!("{}, assertion `{kind}`", candidate.source);
+        for field in other_fields(assert, FIELDS) {
+            intake.skip(&source, format!("its `{field}` cannot be carried over"));
+        }
         if assert["weight"] == 0 {
             intake.note(&source, "it has no weight, so it is left out");
         } else if kind == "assert-set" && assert["threshold"].is_null() {
@@ -68,7 +100,7 @@ fn add(
     variables: &Map<String, Value>,
     folder: &Folder,
 ) -> Result<()> {
-    let written = assert["type"].as_str().context("it has no `type`")?;
+    let written = &*spelt(assert["type"].as_str().context("it has no `type`")?);
     let (kind, holds) = written
         .strip_prefix("not-")
         .map_or((written, true), |kind| (kind, false));
@@ -105,7 +137,12 @@ fn add(
     };
     match (kind.replace("icontains", "contains").as_str(), holds) {
         ("equals", true) if assert["value"].is_object() => {
-            *candidate.answer("json") = assert["value"].clone()
+            let known = candidate.answer("json");
+            ensure!(
+                known.is_null() || *known == assert["value"],
+                "the answer has to equal another object as well"
+            );
+            *known = assert["value"].clone();
         }
         ("equals", true)
             if candidate

@@ -2,6 +2,7 @@
 //! and the agent's work without its edits to tests, and nothing else that the agent touched.
 
 mod extras;
+mod mirror;
 mod results;
 mod tree;
 mod trial;
@@ -9,7 +10,7 @@ mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -21,8 +22,9 @@ use crate::agent::RunLimits;
 use crate::process::{Cancel, Output, Watch};
 use crate::sandbox::{Launch, Program, RunDir, Sandbox, WORK};
 use crate::workspace::{self, Base, Source};
-use crate::{produced, tools};
+use crate::{produced, scratch, tools};
 pub(crate) use extras::Extras;
+use mirror::Mirrors;
 use results::Results;
 pub use trial::{TaskTester, Tried, validate};
 use verdict::Checked;
@@ -42,6 +44,10 @@ pub(crate) struct CaseSetup<'a> {
     store: Store,
     /// All that decides the check's result, apart from the work.
     check_id: Digest,
+    /// In the trial of a task, the copies that one check leaves for the next.
+    mirrors: Option<&'a Mutex<Mirrors>>,
+    /// No program has run in the workspace, and no agent has written the patches.
+    is_untouched: bool,
 }
 
 /// The first result that a patch had.
@@ -63,6 +69,17 @@ impl<'a> CaseSetup<'a> {
         let base = source
             .map(|source| source.prepare(store, sandbox, case))
             .transpose()?;
+        Ok(Self::on(suite, store, sandbox, case, source, base))
+    }
+
+    fn on(
+        suite: &'a Suite,
+        store: &Store,
+        sandbox: &'a Sandbox,
+        case: &'a Case,
+        source: Option<&Source>,
+        base: Option<Base>,
+    ) -> Self {
         let task = (
             source.map(|it| it.digest),
             &case.evidence,
@@ -74,21 +91,29 @@ impl<'a> CaseSetup<'a> {
             case.key.hidden,
             &suite.config.sandbox,
         );
-        Ok(Self {
+        Self {
             suite,
             sandbox,
             case,
             base,
             store: store.clone(),
             check_id: Digest::of_json(&(task, check)),
-        })
+            mirrors: None,
+            is_untouched: false,
+        }
     }
 
     /// A run folder as the agent finds it.
     pub fn dir(&self) -> Result<RunDir<'a>> {
         let mut dir = RunDir::new(self.sandbox)?;
-        self.base.iter().try_for_each(|base| base.copy_to(&dir))?;
-        dir.add_caches()?;
+        let mut copy = |source: &Path, target: &Path| match self.mirrors {
+            Some(mirrors) => crate::lock(mirrors).copy(source, target),
+            None => scratch::copy(source, target),
+        };
+        self.base
+            .iter()
+            .try_for_each(|base| base.copy_to(&dir, &mut copy))?;
+        dir.add_caches_by(&mut copy)?;
         for script in self.case.setup.iter().chain(&self.case.check) {
             dir.bring_programs(script);
         }
@@ -209,9 +234,23 @@ impl<'a> CaseSetup<'a> {
         report: &str,
         reference: Option<&Checked>,
     ) -> Result<Checked> {
-        let script = self.case.check.as_deref().unwrap_or_default();
         let mut dir = self.dir()?;
-        let left_out = match tree::lay(&mut dir, self.case, patch, extras)? {
+        let checked = self.check_in(&mut dir, patch, extras, report, reference);
+        self.mirrors
+            .inspect(|mirrors| crate::lock(mirrors).take_back());
+        checked
+    }
+
+    fn check_in(
+        &self,
+        dir: &mut RunDir,
+        patch: &[u8],
+        extras: &Extras,
+        report: &str,
+        reference: Option<&Checked>,
+    ) -> Result<Checked> {
+        let script = self.case.check.as_deref().unwrap_or_default();
+        let left_out = match tree::lay(dir, self.case, patch, extras, self.is_untouched)? {
             Ok(left_out) => left_out,
             Err(complaint) => {
                 let output = format!("the patch does not apply: {complaint}");
@@ -221,15 +260,11 @@ impl<'a> CaseSetup<'a> {
                 });
             }
         };
-        workspace::restore_commits(&dir, &extras.commits)?;
+        workspace::restore_commits(dir, &extras.commits)?;
         let (before, began) = (xml_files(&dir.host(WORK)), Instant::now());
         let program = Program::shell(&format!("exec 2>&1\n{script}"));
         let mut watch = self.watch();
-        if let Some(solved) = reference.filter(|it| it.succeeded) {
-            watch.time = watch
-                .time
-                .min(solved.time * PATIENCE + Duration::from_secs(60));
-        }
+        watch.time = time_allowed(watch.time, reference);
         let output = dir.run(Launch {
             stdin: report.as_bytes(),
             ..Launch::new(&program, watch)
@@ -271,6 +306,14 @@ impl<'a> CaseSetup<'a> {
             left_out,
         })
     }
+}
+
+/// The case's limit, or less if the reference shows that the check needs far less.
+fn time_allowed(limit: Duration, reference: Option<&Checked>) -> Duration {
+    let solved = reference.filter(|it| it.succeeded);
+    solved.map_or(limit, |it| {
+        limit.min(it.time * PATIENCE + Duration::from_secs(60))
+    })
 }
 
 /// The regular XML files of a tree, each with the time of its last change.
@@ -320,7 +363,13 @@ impl ScorerSandbox {
         let mut dir = setup.dir()?;
         match run.diff {
             Some(diff) => {
-                let applied = tree::lay(&mut dir, case, &store.blob(diff)?, &Extras::default())?;
+                let applied = tree::lay(
+                    &mut dir,
+                    case,
+                    &store.blob(diff)?,
+                    &Extras::default(),
+                    false,
+                )?;
                 ensure!(
                     applied.is_ok(),
                     "the stored patch of a run of case `{}` no longer fits its workspace",
@@ -334,5 +383,26 @@ impl ScorerSandbox {
             stdin,
             ..Launch::new(&program, setup.watch())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_check_gets_a_multiple_of_the_references_time_and_never_more_than_its_limit() {
+        let allowed = |limit, succeeded| {
+            let reference = Checked {
+                succeeded,
+                time: Duration::from_secs(2),
+                ..Checked::default()
+            };
+            time_allowed(Duration::from_secs(limit), Some(&reference)).as_secs()
+        };
+        assert_eq!(
+            [allowed(1800, true), allowed(30, true), allowed(1800, false)],
+            [100, 30, 1800]
+        );
     }
 }

@@ -11,7 +11,8 @@ use suite::{Case, git, paths, text};
 use super::Extras;
 use crate::ending::describe;
 use crate::sandbox::RunDir;
-use crate::workspace::script;
+use crate::sandbox::WORK;
+use crate::workspace::{host_git, script};
 
 const MAX_PATCH_BYTES: u64 = 256 * text::MIB;
 
@@ -66,7 +67,17 @@ pub(super) fn lay(
     case: &Case,
     patch: &[u8],
     extras: &Extras,
+    is_untouched: bool,
 ) -> Result<Result<Vec<String>, String>> {
+    // Starting a sandbox takes several times as long as a patch does. A failure changes nothing, and is
+    // met again in the sandbox, which reports it.
+    let is_applied_on_host = |dir: &RunDir, options: &[String], patch: &[u8]| {
+        let arguments = ["apply", "--whitespace=nowarn"]
+            .into_iter()
+            .chain(options.iter().map(String::as_str));
+        let apply = host_git(&dir.host(WORK), &Vec::from_iter(arguments)).stdin_bytes(patch);
+        is_untouched && git::run(apply).is_ok()
+    };
     let changed = match paths_in(patch) {
         Ok(changed) => changed,
         Err(complaint) => return Ok(Err(complaint.to_string())),
@@ -117,10 +128,12 @@ pub(super) fn lay(
     let left_out = Vec::from_iter(changed.iter().filter(|path| is_left_out(path)).cloned());
     if left_out.len() < changed.len() {
         let exclude = |path: &String| format!("--exclude={}", literal(path));
-        let excludes = left_out.iter().map(exclude).collect();
-        let applied = script(dir, APPLY, excludes, patch)?;
-        if !applied.succeeded() {
-            return Ok(Err(applied.complaint().to_owned()));
+        let excludes = Vec::from_iter(left_out.iter().map(exclude));
+        if !is_applied_on_host(dir, &excludes, patch) {
+            let applied = script(dir, APPLY, excludes, patch)?;
+            if !applied.succeeded() {
+                return Ok(Err(applied.complaint().to_owned()));
+            }
         }
     }
     extras.restore(dir, &is_left_out)?;
@@ -135,6 +148,9 @@ pub(super) fn lay(
                 vec![from],
                 &[],
             )?
+        }
+        Some(_) if shared.is_empty() && is_applied_on_host(dir, &[], &hidden_patch) => {
+            return Ok(Ok(left_out));
         }
         Some(_) if shared.is_empty() => script(dir, APPLY, Vec::new(), &hidden_patch)?,
         Some(_) => script(dir, MERGE, shared.clone(), &hidden_patch)?,

@@ -1,15 +1,17 @@
 //! Tries a task before any agent does: its check must fail as it begins, and pass on its reference.
 
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rayon::prelude::*;
 use suite::{Case, Store, Suite};
 
-use super::{CaseSetup, Checked};
+use super::{CaseSetup, Checked, Mirrors};
+use crate::lock;
 use crate::process::tail;
 use crate::sandbox::Sandbox;
-use crate::workspace::{self, Source};
+use crate::workspace::{self, Rolling, Source};
 
 /// What the trial of one task found.
 #[derive(Debug, Default)]
@@ -25,6 +27,8 @@ pub struct Tried {
 pub struct TaskTester<'a> {
     suite: &'a Suite,
     store: &'a Store,
+    /// Before the sandbox, in whose scratch folder they lie.
+    spare: Mutex<Vec<(Rolling, Mutex<Mirrors>)>>,
     sandbox: Sandbox,
 }
 
@@ -35,14 +39,42 @@ impl<'a> TaskTester<'a> {
         Ok(Self {
             suite,
             store,
+            spare: Mutex::default(),
             sandbox,
         })
     }
 
     /// Runs the check `rounds` times on each side, and stops at the first fault.
     pub fn try_task(&self, case: &Case, rounds: usize) -> Result<Tried> {
+        let folder = || self.sandbox.scratch.folder();
+        let spare = lock(&self.spare).pop();
+        let (rolling, mirrors) = match spare {
+            Some(spare) => spare,
+            None => (Rolling(folder()?), Mutex::new(Mirrors::new(folder()?))),
+        };
+        // After an error they may be in any state, so they are not used again.
+        let tried = self.try_with(&rolling, &mirrors, case, rounds)?;
+        lock(&self.spare).push((rolling, mirrors));
+        Ok(tried)
+    }
+
+    fn try_with(
+        &self,
+        rolling: &Rolling,
+        mirrors: &Mutex<Mirrors>,
+        case: &Case,
+        rounds: usize,
+    ) -> Result<Tried> {
         let (began, source) = (Instant::now(), Source::of(self.suite, case)?);
-        let setup = CaseSetup::new(self.suite, self.store, &self.sandbox, case, Some(&source))?;
+        let (suite, store, sandbox) = (self.suite, self.store, &self.sandbox);
+        let mut setup = match rolling.move_to(&source, case)? {
+            Some(base) => CaseSetup {
+                is_untouched: true,
+                ..CaseSetup::on(suite, store, sandbox, case, Some(&source), Some(base))
+            },
+            None => CaseSetup::new(suite, store, sandbox, case, Some(&source))?,
+        };
+        setup.mirrors = Some(mirrors);
         let mut tried = Tried {
             setup: case
                 .setup

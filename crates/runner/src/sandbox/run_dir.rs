@@ -165,8 +165,12 @@ impl<'a> RunDir<'a> {
 
     /// Copies the caches, and links what the suite opens under `~` into this home, where tools look.
     pub fn add_caches(&self) -> Result<()> {
+        self.add_caches_by(&mut scratch::copy)
+    }
+
+    pub fn add_caches_by(&self, copy: scratch::Copier) -> Result<()> {
         for (index, cache) in self.sandbox.config.cache.iter().enumerate() {
-            scratch::copy(&real(cache), &self.cache(index))?;
+            copy(&real(cache), &self.cache(index))?;
         }
         let Some(home) = std::env::home_dir() else {
             return Ok(());

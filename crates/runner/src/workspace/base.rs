@@ -58,13 +58,13 @@ impl Base {
     }
 
     /// Gives a run folder the workspace, as a copy or as an overlay.
-    pub fn copy_to(&self, dir: &RunDir) -> Result<()> {
+    pub fn copy_to(&self, dir: &RunDir, copy: scratch::Copier) -> Result<()> {
         if self.may_overlay && self.folder.join(LARGE).exists() && dir.sandbox.has_overlays() {
             dir.overlay(&self.work())?;
         } else {
-            scratch::copy(&self.work(), &dir.host(WORK))?;
+            copy(&self.work(), &dir.host(WORK))?;
         }
-        scratch::copy(&self.folder.join(HOME), &dir.host(HOME))
+        copy(&self.folder.join(HOME), &dir.host(HOME))
     }
 
     /// What the agent changed, as a patch on standard output. Ignored files are no part of it.

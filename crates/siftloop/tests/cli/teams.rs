@@ -72,7 +72,7 @@ fn two_clones_each_run_a_loop_and_the_merged_ledger_verifies_against_both() {
     let ann = asking(false);
     ann.json("lock");
     let bob = ann.cloned("");
-    bob.rewrite_with("print(f'Handle {topic} well.\\n' + content)");
+    bob.rewrite_with("print(content + f'Handle {topic} well.')");
     // At the same time, so that their rows are mixed.
     let results = std::thread::scope(|scope| {
         [&ann, &bob]
@@ -111,7 +111,7 @@ fn two_clones_each_run_a_loop_and_the_merged_ledger_verifies_against_both() {
     cy.refuses("apply --loop 2", "apply --merge");
     assert_eq!(cy.json("apply --loop 2 --merge")["outcome"], "unproven");
     assert_eq!(cy.instructions().matches("Handle").count(), 6);
-    cy.refuses("apply --loop 2 --merge", "does not fit");
+    assert_eq!(cy.json("apply --loop 2 --merge")["changes"], json!([]));
     let di = cy.cloned("");
     di.json("revert");
     di.json("revert");
@@ -173,6 +173,13 @@ fn a_fresh_clone_takes_some_edits_and_never_writes_over_one_by_hand_unasked() {
     let cy = bob.cloned("");
     cy.write(FILE, &format!("Mine.\n{}", cy.instructions()));
     cy.refuses("revert", "revert --merge");
+    let by_hand = cy.instructions();
+    for clone in [&bob, &cy] {
+        clone.write(FILE, &by_hand.replace("Handle", "Always handle"));
+    }
+    bob.refuses("revert --merge", "The same lines of CLAUDE.md were edited");
+    cy.refuses("revert --merge", "does not have the lines");
+    cy.write(FILE, &by_hand);
     cy.json("revert --merge");
     assert_eq!(cy.instructions(), format!("Mine.\n{START}"));
     cy.refuses("apply", "apply --merge");
@@ -341,7 +348,7 @@ fn samples_of_format_1_merge_and_their_results_are_undone_and_applied_in_a_fresh
         let origin = Quiz::new(0);
         let archive = testkit::samples().join("released/113c2ba.tar.xz");
         origin.shell(&format!(
-            "rm -r ./*; tar xf '{}' --strip-components 2 released/{suite}",
+            "rm -r ./*; tar xf '{}' --strip-components 2 released/{suite}; rm -f dataset/.gitignore dataset/*/.gitignore",
             archive.display()
         ));
         let released = origin.read("ledger/ledger.jsonl");

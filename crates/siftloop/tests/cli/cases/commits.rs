@@ -106,3 +106,47 @@ fn a_model_words_the_prompt_without_seeing_the_solution() {
     let asked = bench.server.as_ref().unwrap().requests()[0].text();
     assert!(asked.contains("$(three)") && !asked.contains("echo 3"));
 }
+
+const SAVE: &str = r#"git init -q ../repo; cd ../repo; mkdir tests
+save() { git add -A; git -c user.name=a -c user.email=a@example.org commit -qm "$1"; }"#;
+
+#[test]
+fn a_check_that_hangs_is_stopped_at_its_limit() {
+    let bench = Bench::new("limits: {minutes: 0.05}");
+    bench.shell(&format!(
+        "{SAVE}; echo 'sleep 600' > lib.sh; save Start
+        echo true > lib.sh; echo '. ./lib.sh' > tests/ends.sh; save 'End the hang'
+        echo '# More.' >> lib.sh; echo 'sleep 600' > tests/hangs.sh; save 'Add a test that hangs'"
+    ));
+    let outcome = import(&bench, "");
+    assert_has(&outcome["skipped"], "stopped at its limit");
+    assert_eq!(outcome["added"], 1, "{outcome}");
+    assert_has(&bench.cases()[0]["prompt"], "End the hang");
+}
+
+#[test]
+fn no_check_finds_what_an_earlier_one_or_another_commit_left() {
+    for setup in ["", "|--setup|true"] {
+        let bench = Bench::new("jobs: 1\nsandbox: {cache: [../cache]}");
+        bench.write("../cache/package", "whole");
+        let cache = bench.root().join("../cache").canonicalize().unwrap();
+        // Each test wants just the files of its own commit, and then spoils them.
+        bench.write("../test.sh", &format!(
+            r#"set -e; [ "$(cat same.txt {0}/package)" = samewhole ]; [ -x deep/tool ]; [ "$(readlink link)" = same.txt ]
+[ ! -e junk ]; [ ! -e ~/junk ]; [ "$(ls {0})" = package ]; [ "$(git log --oneline | wc -l)" -eq 1 ]
+found="$(cat version) $(ls file-*) $(git ls-files 'file-*')"
+printf SAME > same.txt; chmod -x deep/tool; chmod 500 deep; ln -sf version link; mkdir junk ~/junk
+rm {0}/package; touch {0}/junk; git commit -qm spoilt --allow-empty
+[ "$found" = "$n file-$n file-$((n-1))" ] 
+"#,
+            cache.display()
+        ));
+        bench.shell(&format!(
+            "{SAVE}; printf same > same.txt; mkdir deep; touch deep/tool; chmod +x deep/tool; ln -s same.txt link
+            for n in 0 1 2 3; do rm -f file-*; touch file-$n; echo $n > version
+            {{ echo n=$n; cat ../test.sh; }} > tests/$n.sh; save \"Make version $n\"; done"
+        ));
+        let outcome = import(&bench, setup);
+        assert_eq!(outcome["added"], 3, "{outcome}");
+    }
+}

@@ -191,3 +191,69 @@ fn a_sheet_gives_the_same_cases_however_it_was_saved() {
         assert_has(bench.says("import csv q.csv", 2).1, cause);
     }
 }
+
+#[test]
+fn a_promptfoo_assertion_is_kept_however_it_was_typed_or_else_listed() {
+    let import = |tests: &str, sheet: &str| {
+        let bench = Bench::new("");
+        bench.write("t.csv", sheet);
+        bench.write(
+            "c.yaml",
+            &format!("prompts: ['Say {{{{word}}}}']\ntests: {tests}\n"),
+        );
+        (
+            bench.json("import promptfoo c.yaml")["skipped"].clone(),
+            bench.cases(),
+        )
+    };
+    let expected = (
+        json!([]),
+        vec![json!({"id": "test-1", "prompt": "Say a", "answer": {"contains": ["b", "c"]}})],
+    );
+    for kind in [
+        "contains-all",
+        "CONTAINS-ALL",
+        "contains-all.",
+        " contains_all ",
+        "containsAll",
+        "ｃｏｎｔａｉｎｓ-all",
+    ] {
+        assert_eq!(
+            import(
+                &format!("[{{vars: {{word: a}}, assert: [{{type: '{kind}', value: [b, c]}}]}}]"),
+                ""
+            ),
+            expected
+        );
+        assert_eq!(
+            import(
+                "t.csv",
+                &format!("My tests\nword;__Expected\na;{kind}: b, c\n")
+            ),
+            expected
+        );
+    }
+    let two_objects = "[{vars: {word: a}, assert: [{type: equals, value: {a: 1}}, {type: equals, value: {a: 2}}]}]";
+    for (tests, sheet, reason) in [
+        (
+            "[{vars: {word: a}, assert: [{type: contains, value: b, values: [c]}]}]",
+            "",
+            "its `values`",
+        ),
+        (two_objects, "", "another object"),
+        ("t.csv", "word,__expected\na,b,contains: c\n", "`column 3`"),
+        (
+            "t.csv",
+            "word,__expected,Expected 2\na,b,c\n",
+            "its variable `Expected 2`",
+        ),
+        (
+            "t.csv",
+            "word,__expected\na,word-count: 3\n",
+            "no check like it",
+        ),
+        ("t.csv", "word,__expected\n", "holds no test"),
+    ] {
+        assert_has(import(tests, sheet).0, reason);
+    }
+}
