@@ -1,7 +1,9 @@
 .PHONY: dist check-licences bench bench-commands bench-overhead
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-ARCHIVE := siftloop-$(VERSION)-$(shell uname -m)-linux
+# `package.metadata.binstall` in crates/siftloop/Cargo.toml describes this name and layout.
+ARCHIVE = siftloop-$(VERSION)-$(shell rustc --print host-tuple)
+SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 STAGES := $(addprefix siftloop-,run trace score blame rewrite gate ledger)
 
 dist:
@@ -12,7 +14,7 @@ dist:
 	cp -R README.md ACCURACY.md CHANGELOG.md LICENSE docs dist/$(ARCHIVE)
 	cp $$(find crates -name 'NOTICE*') dist/$(ARCHIVE)
 	for shell in bash zsh fish; do $(SIFTLOOP) completions $$shell > dist/$(ARCHIVE)/completions/siftloop.$$shell; done
-	cd dist && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum *.tar.gz > $(ARCHIVE).sha256
+	cd dist && COPYFILE_DISABLE=1 tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && $(SHA256) *.tar.gz > $(ARCHIVE).sha256
 
 .tools/deny/bin/cargo-deny:
 	if command -v micromamba >/dev/null; then \

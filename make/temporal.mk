@@ -11,6 +11,7 @@ $(TEMPORAL_SERVER):
 
 test-temporal: $(TEMPORAL_SERVER)
 	scripts/install-test-tools.sh
+	scripts/install-full-tools.sh
 	$(CARGO) build --locked --workspace
 	$(CARGO) test $(TEMPORAL_CARGO)
 

@@ -5,17 +5,26 @@ cd "$(dirname "$0")/.."
 
 CLAUDE_VERSION=2.1.358
 
-# Each entry is PROGRAM:DEBIAN_PACKAGE.
-missing=
-for entry in bwrap:bubblewrap fls:sleuthkit yara:yara tshark:tshark jq:jq strings:binutils file:file xxd:xxd xz:xz-utils \
-    evtxinfo:libevtx-utils sccainfo:libscca-utils ewfverify:ewf-tools regripper:regripper git:git openssl:openssl python3:python3 npm:npm; do
-    command -v "${entry%:*}" >/dev/null || missing="$missing ${entry#*:}"
-done
-if [ -n "$missing" ]; then
-    if [ "$(id -u)" = 0 ]; then as_root=; else as_root=sudo; fi
-    $as_root apt-get update -qq
-    # shellcheck disable=SC2086
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+# missing PROGRAM:PACKAGE...: the packages of those programs that are not on PATH.
+missing() {
+    for entry; do
+        command -v "${entry%:*}" >/dev/null || printf ' %s' "${entry#*:}"
+    done
+}
+
+# shellcheck disable=SC2086
+if [ "$(uname)" = Darwin ]; then
+    packages=$(missing fls:sleuthkit yara:yara tshark:wireshark jq:jq xz:xz npm:node)
+    [ -z "$packages" ] || brew install --quiet --formula $packages
+else
+    packages=$(missing bwrap:bubblewrap fls:sleuthkit yara:yara tshark:tshark jq:jq strings:binutils file:file xxd:xxd \
+        xz:xz-utils evtxinfo:libevtx-utils sccainfo:libscca-utils ewfverify:ewf-tools regripper:regripper git:git \
+        openssl:openssl perl:perl python3:python3 npm:npm)
+    if [ -n "$packages" ]; then
+        if [ "$(id -u)" = 0 ]; then as_root=; else as_root=sudo; fi
+        $as_root apt-get update -qq
+        $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages
+    fi
 fi
 
 # Claude Code's licence does not let us ship it, so it comes from npm.

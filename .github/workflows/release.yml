@@ -15,12 +15,17 @@ jobs:
     needs: test
     strategy:
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+        include:
+          # An older C library, so that the binaries start on older systems too.
+          - { runner: ubuntu-24.04, container: "rust:1.95.0-bullseye" }
+          - { runner: ubuntu-24.04-arm, container: "rust:1.95.0-bullseye" }
+          - { runner: macos-26, container: "" }
     runs-on: ${{ matrix.runner }}
-    # An older C library, so that the binaries start on older systems too.
-    container: rust:1.95.0-bullseye
+    container: ${{ matrix.container }}
     steps:
       - uses: actions/checkout@v6
+      - if: runner.os == 'macOS'
+        run: rustup toolchain install 1.95.0 --profile minimal && rustup default 1.95.0
       - run: make dist
       - name: The archive proves a gain, outside the checkout
         run: |

@@ -240,7 +240,7 @@ impl<'a> Rewriter<'a> {
             .collect()
     }
 
-    pub(crate) fn ask(&self, input: &str) -> Result<runner::Reply> {
+    pub(crate) fn ask(&self, input: &str) -> Result<runner::Completion> {
         runner::ask(self.suite, &self.gateway, self.spec, input)
     }
 

@@ -108,7 +108,7 @@ impl Task<'_> {
 
 /// What an agent printed, and how it was stopped.
 #[derive(Debug, Default)]
-pub struct Attempt {
+pub struct AgentOutput {
     /// A stream-json trace, or the plain report.
     pub output: Vec<u8>,
     pub cut: Option<Cut>,
@@ -120,20 +120,20 @@ pub struct Attempt {
 pub(crate) fn metered(
     calls: &Arc<ModelCalls>,
     cancel: &Cancel,
-    attempt: impl FnOnce() -> Result<Attempt>,
-) -> Result<(Attempt, Trace, Usage)> {
+    attempt: impl FnOnce() -> Result<AgentOutput>,
+) -> Result<(AgentOutput, Trace, Usage)> {
     let is_admitted = calls.admit_program(&|| cancel.is_cancelled())?;
     let started = Instant::now();
     let attempt = match is_admitted {
         true => attempt(),
-        false => Ok(Attempt {
+        false => Ok(AgentOutput {
             fault: Some(Interruption::OverBudget),
-            ..Attempt::default()
+            ..AgentOutput::default()
         }),
     };
     let wall_ms = started.elapsed().as_millis() as u64;
     let trace = trace::parse(attempt.as_ref().map_or(&[], |it| &it.output));
-    let is_outage = |it: &Attempt| {
+    let is_outage = |it: &AgentOutput| {
         matches!(
             it.fault,
             Some(Interruption::Outage(_) | Interruption::LastingOutage(_))

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use suite::{AgentSpec, Digest, Outage, Status, Suite, Usage};
 
 use crate::agent::{self, Interruption, Question, RunLimits};
-use crate::ending::Ending;
+use crate::ending::Conclusion;
 use crate::harness;
 use crate::model::{Account, Gateway, ModelCalls};
 
@@ -14,7 +14,7 @@ use crate::sandbox::{RunDir, Sandbox};
 
 /// What a rewriter or a judge answered, and what that cost.
 #[derive(Debug, Clone, Default)]
-pub struct Reply {
+pub struct Completion {
     /// Empty after a crash, a refusal or a limit, and when the budget is spent.
     pub text: String,
     pub usage: Usage,
@@ -47,13 +47,11 @@ pub(crate) fn open_sandbox(suite: &Suite, spec: &AgentSpec) -> Result<Sandbox> {
         gateway.meter().note_unpriced(&cause);
         gateway.meter().require_prices()?;
     }
-    let sandbox = Sandbox::open(suite)?;
-    sandbox.probe()?;
-    Ok(sandbox)
+    Sandbox::open(suite)
 }
 
 /// Asks once, with retries. An infrastructure failure that outlasts them is an [`Outage`].
-pub fn ask(suite: &Suite, gateway: &Gateway, spec: &AgentSpec, input: &str) -> Result<Reply> {
+pub fn ask(suite: &Suite, gateway: &Gateway, spec: &AgentSpec, input: &str) -> Result<Completion> {
     let (agent, sandbox) = (harness::open(spec, suite)?, open_sandbox(suite, spec)?);
     let limits = RunLimits::from(suite.config.limits);
     let cancel = Cancel::default();
@@ -75,7 +73,7 @@ pub fn ask(suite: &Suite, gateway: &Gateway, spec: &AgentSpec, input: &str) -> R
         })?;
         usage += cost;
         gateway.meter().require_prices()?;
-        let ending = Ending::of(&attempt, &trace);
+        let ending = Conclusion::of(&attempt, &trace);
         if retries.again(gateway.throttle(), &ending, &trace, &cancel) {
             continue;
         }
@@ -95,6 +93,6 @@ pub fn ask(suite: &Suite, gateway: &Gateway, spec: &AgentSpec, input: &str) -> R
                 String::new()
             }
         };
-        return Ok(Reply { text, usage });
+        return Ok(Completion { text, usage });
     }
 }

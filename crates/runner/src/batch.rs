@@ -9,7 +9,7 @@ use suite::config::Budget;
 use suite::consent::Confirm;
 use suite::{Case, Digest, Outage, Purpose, Run, Status, Store, Suite};
 
-use crate::{Gateway, Job, RunLimits, Runner};
+use crate::{Gateway, RunJob, RunLimits, Runner};
 
 /// After so many failed runs in a row, the rest would only fail too.
 const MAX_FAILURES_IN_A_ROW: usize = 8;
@@ -87,7 +87,7 @@ fn estimate<'a>(
 fn carry_out(
     suite: &Suite,
     runner: &Runner,
-    jobs: Vec<Job>,
+    jobs: Vec<RunJob>,
     mut show: impl FnMut(&Run, bool) -> Result<()>,
 ) -> Result<bool> {
     let (budget, began) = (suite.config.budget, Instant::now());

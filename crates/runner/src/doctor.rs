@@ -20,17 +20,18 @@ const TOOL_TIME: Duration = Duration::from_secs(20);
 
 /// One thing that a run needs.
 #[derive(Serialize)]
-pub struct Check {
+pub struct Requirement {
     pub name: String,
     pub ok: bool,
     /// What was found; for a gap, its cause and remedy.
     pub detail: String,
 }
 
+/// All that has been tried, in order.
 #[derive(Default)]
-pub struct Checks(pub Vec<Check>);
+pub struct Requirements(pub Vec<Requirement>);
 
-impl Checks {
+impl Requirements {
     /// Records a check, and passes on what it found for the checks that build on it.
     pub fn take<T>(
         &mut self,
@@ -41,7 +42,7 @@ impl Checks {
         let detail = result
             .as_ref()
             .map_or_else(|error| format!("{error:#}"), detail);
-        self.0.push(Check {
+        self.0.push(Requirement {
             name: name.to_owned(),
             ok: result.is_ok(),
             detail,
@@ -55,7 +56,7 @@ impl Checks {
 }
 
 /// Adds every check of a suite that has been read.
-pub fn examine(checks: &mut Checks, suite: &Suite, store: &Store, rehash: bool) {
+pub fn examine(checks: &mut Requirements, suite: &Suite, store: &Store, rehash: bool) {
     let config = &suite.config;
     if suite.cases.iter().any(|case| case.evidence.is_some()) {
         checks.note("evidence", evidence(suite, store, rehash));
@@ -97,16 +98,14 @@ pub fn examine(checks: &mut Checks, suite: &Suite, store: &Store, rehash: bool) 
         return;
     }
 
-    let describe = |sandbox: &Sandbox| {
-        if sandbox.is_on() {
-            "bubblewrap works"
-        } else {
-            "OFF, as the suite asks: runs can reach keys, home and network"
-        }
-        .to_owned()
+    let describe = |sandbox: &Sandbox| match sandbox.is_on() {
+        true => format!(
+            "{} works: a probe could not read a key, write outside its folder or reach another port",
+            sandbox.isolation.name()
+        ),
+        false => "OFF, as the suite asks: runs can reach keys, home and network".to_owned(),
     };
-    let opened = Sandbox::open(suite).and_then(|sandbox| sandbox.probe().map(|()| sandbox));
-    let Some(sandbox) = checks.take("sandbox", opened, describe) else {
+    let Some(sandbox) = checks.take("sandbox", Sandbox::open(suite), describe) else {
         return;
     };
     checks.take("scratch", sandbox.scratch.free_gb(), |free| {
@@ -147,7 +146,7 @@ pub fn left_out(suite: &Suite) -> Vec<LeftOut> {
     all
 }
 
-fn instructions(checks: &mut Checks, suite: &Suite) {
+fn instructions(checks: &mut Requirements, suite: &Suite) {
     let loaded = suite
         .artifacts
         .components()
@@ -178,7 +177,7 @@ fn instructions(checks: &mut Checks, suite: &Suite) {
 
 /// A tool is a gap only if runs are bound to need it. Instructions also show examples, and speak of
 /// work that no case asks for.
-fn tools(checks: &mut Checks, suite: &Suite, sandbox: &Sandbox) {
+fn tools(checks: &mut Requirements, suite: &Suite, sandbox: &Sandbox) {
     let artifacts = &suite.artifacts;
     let is_certain = |file: &&str| {
         let is_wanted = |it: &Component| match (it.role, &it.loading) {

@@ -3,11 +3,11 @@
 use suite::Status;
 use trace::Trace;
 
-use crate::agent::{Attempt, Interruption};
+use crate::agent::{AgentOutput, Interruption};
 use crate::process::{Cut, MAX_OUTPUT, Output};
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Ending {
+pub(crate) struct Conclusion {
     pub status: Status,
     pub reason: Option<String>,
     pub hit_limit: bool,
@@ -16,7 +16,7 @@ pub(crate) struct Ending {
     pub is_transient: bool,
 }
 
-impl Ending {
+impl Conclusion {
     pub fn lasting(reason: impl Into<String>) -> Self {
         Self {
             status: Status::Failed,
@@ -42,7 +42,7 @@ impl Ending {
         }
     }
 
-    pub fn of(attempt: &Attempt, trace: &Trace) -> Self {
+    pub fn of(attempt: &AgentOutput, trace: &Trace) -> Self {
         let told = Self {
             status: trace.status,
             reason: trace.reason.clone(),

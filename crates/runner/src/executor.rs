@@ -14,7 +14,7 @@ use crate::{Cancel, Gateway, Runner, lock};
 
 /// A run that is wanted. With the suite, it is all that a worker on another machine needs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Job {
+pub struct RunJob {
     /// The id that the run will have.
     pub id: Digest,
     pub case: String,
@@ -33,7 +33,7 @@ pub trait Executor {
     fn prepare_with(&mut self, _work: Preparation) {}
 
     /// Queues a job, and never waits for it.
-    fn submit(&mut self, job: Job) -> Result<()>;
+    fn submit(&mut self, job: RunJob) -> Result<()>;
 
     /// The next run to end, be it a failed one; None when no job is left.
     fn wait(&mut self) -> Result<Option<Run>>;
@@ -42,6 +42,7 @@ pub trait Executor {
     fn cancel(&mut self) -> Result<Vec<Run>>;
 }
 
+/// Slow work on a finished run, such as grading it.
 pub type Preparation = Arc<dyn Fn(&Run) + Send + Sync>;
 
 /// In the registry, it sends every job elsewhere than to this machine.
@@ -49,7 +50,7 @@ pub type ExecutorFactory = fn(&Suite, &Store, &Gateway) -> Result<Box<dyn Execut
 
 #[derive(Default)]
 struct Queue {
-    jobs: VecDeque<(Job, Cancel)>,
+    jobs: VecDeque<(RunJob, Cancel)>,
     workers: usize,
     preparation: Option<Preparation>,
 }
@@ -115,7 +116,7 @@ impl Executor for Local {
         lock(&self.queue).preparation = Some(work);
     }
 
-    fn submit(&mut self, job: Job) -> Result<()> {
+    fn submit(&mut self, job: RunJob) -> Result<()> {
         let mut queue = lock(&self.queue);
         if queue.workers < self.capacity {
             let (runner, shared, results) = (

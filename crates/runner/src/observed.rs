@@ -108,6 +108,5 @@ pub(crate) fn installation(command: &[String], suite: &suite::Suite) -> Option<(
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).collect()
+    crate::entries(folder).map(|entry| entry.path()).collect()
 }

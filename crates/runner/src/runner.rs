@@ -12,14 +12,14 @@ use trace::Trace;
 
 use crate::agent::{self, RunLimits, Task};
 use crate::check::CaseSetup;
-use crate::ending::{Ending, describe};
+use crate::ending::{Conclusion, describe};
 use crate::model::{ModelCalls, Throttle};
 use crate::parity::{self, Basis, Identity};
 use crate::sandbox::{RunDir, Sandbox};
 use crate::staging::Laid;
 use crate::{
-    Agent, Cancel, Executor, ExecutorFactory, Gateway, Job, Local, ToolServer, harness, produced,
-    tools, workspace,
+    Agent, Cancel, Executor, ExecutorFactory, Gateway, Local, RunJob, ToolServer, harness,
+    produced, tools, workspace,
 };
 
 /// Makes and finds the runs of one suite's agent. Cheap to clone.
@@ -145,7 +145,7 @@ impl Runner {
         artifacts: &Artifacts,
         purpose: &Purpose,
         repeat: u32,
-    ) -> Result<Job> {
+    ) -> Result<RunJob> {
         let purpose = self.stored_purpose(*purpose);
         let repeat = if self.0.suite.config.agent.is_noise_free() {
             0
@@ -154,7 +154,7 @@ impl Runner {
         };
         let fingerprint = self.fingerprint(case)?;
         let id = Digest::of_json(&(fingerprint, artifacts.digest(), purpose, repeat));
-        Ok(Job {
+        Ok(RunJob {
             id,
             case: case.id.clone(),
             artifacts: artifacts.clone(),
@@ -171,7 +171,7 @@ impl Runner {
     }
 
     /// The job's run, if it has been made. A failed one never counts.
-    pub fn stored(&self, job: &Job) -> Result<Option<Run>> {
+    pub fn stored(&self, job: &RunJob) -> Result<Option<Run>> {
         Ok(self
             .0
             .store
@@ -226,10 +226,15 @@ impl Runner {
     }
 
     /// The stored run, or else a new one, which is stored however it ends.
-    pub fn execute(&self, job: &Job, cancel: &Cancel) -> Result<Run> {
+    pub fn execute(&self, job: &RunJob, cancel: &Cancel) -> Result<Run> {
+        self.execute_through(&self.0.gateway, job, cancel)
+    }
+
+    /// As [`Self::execute`], on the budget of another gateway.
+    pub fn execute_through(&self, gateway: &Gateway, job: &RunJob, cancel: &Cancel) -> Result<Run> {
         // Whoever wants the same run, in this command or another, waits and then finds it stored.
         let _turn = self.0.store.lock(job.id)?;
-        let (gateway, spec) = (&self.0.gateway, &self.0.suite.config.agent);
+        let spec = &self.0.suite.config.agent;
         let (mut retries, mut misses) = (Retries::new(spec), 0);
         match self.0.store.run(job.id)? {
             Some(run) if run.status != Status::Failed => return Ok(run),
@@ -260,7 +265,7 @@ impl Runner {
             gateway.meter().count_run()?;
         }
         let ending = loop {
-            match self.attempt(job, retries.seed(job.id), cancel, &mut run) {
+            match self.attempt(gateway, job, retries.seed(job.id), cancel, &mut run) {
                 Ok((ending, trace))
                     if retries.again(gateway.throttle(), &ending, &trace, cancel) =>
                 {
@@ -269,7 +274,7 @@ impl Runner {
                 Ok((ending, _)) => break ending,
                 Err(error) if error.is::<Outage>() => {
                     self.0.store.put_blob(&[])?;
-                    break Ending::lasting(format!("{error:#}"));
+                    break Conclusion::lasting(format!("{error:#}"));
                 }
                 Err(error) => return Err(error),
             }
@@ -283,15 +288,15 @@ impl Runner {
 
     fn attempt(
         &self,
-        job: &Job,
+        gateway: &Gateway,
+        job: &RunJob,
         seed: u32,
         cancel: &Cancel,
         run: &mut Run,
-    ) -> Result<(Ending, Trace)> {
+    ) -> Result<(Conclusion, Trace)> {
         let Shared {
             suite,
             store,
-            gateway,
             identity,
             ..
         } = &*self.0;
@@ -343,7 +348,7 @@ impl Runner {
             .is_stream
             .then(|| trace.invoked(&job.artifacts, &case.prompt));
 
-        let mut ending = Ending::of(&attempt, &trace);
+        let mut ending = Conclusion::of(&attempt, &trace);
         if ending.status == Status::Failed {
             return Ok((ending, trace));
         }
@@ -361,9 +366,9 @@ impl Runner {
             .or_else(|| parity::breach(&trace))
             .or_else(|| agent.breach(&trace, &job.artifacts));
         if let Some(breach) = breach {
-            ending = Ending::lasting(format!("the run is void: {breach}"));
+            ending = Conclusion::lasting(format!("the run is void: {breach}"));
         } else if let Some(cause) = tools::unstartable(&trace, &suite.artifacts, &job.artifacts) {
-            ending = Ending::lasting(cause);
+            ending = Conclusion::lasting(cause);
         } else if let (Some(setup), Some(dir)) = (setup.as_ref(), dir) {
             identity.require_same_files(store)?;
             identity.require_same_models(store, &trace, calls.models())?;
@@ -382,9 +387,9 @@ impl Runner {
         &self,
         setup: &CaseSetup,
         mut dir: RunDir,
-        ending: Ending,
+        ending: Conclusion,
         run: &mut Run,
-    ) -> Result<Ending> {
+    ) -> Result<Conclusion> {
         let (store, case) = (&self.0.store, setup.case);
         run.produced = produced::keep(
             &dir,
@@ -402,7 +407,7 @@ impl Runner {
         }
         drop(dir);
         if !patch.succeeded() {
-            return Ok(Ending::incomplete(
+            return Ok(Conclusion::incomplete(
                 format!("its changes cannot be recorded; {}", describe(&patch)),
                 false,
             ));
@@ -448,7 +453,7 @@ impl Retries {
     pub fn again(
         &mut self,
         throttle: &Throttle,
-        ending: &Ending,
+        ending: &Conclusion,
         trace: &Trace,
         cancel: &Cancel,
     ) -> bool {

@@ -54,15 +54,10 @@ pub(crate) fn remove(path: &Path) -> std::io::Result<()> {
 
 /// Copies what a folder holds, with links and times, sharing blocks where the file system can.
 pub(crate) fn copy(source: &Path, target: &Path) -> Result<()> {
-    let copy = duct::cmd!(
-        "cp",
-        "-RT",
-        "--preserve=mode,timestamps,links",
-        "--reflink=auto",
-        source,
-        target
-    );
-    let copied = copy.stderr_capture().unchecked().run()?;
+    let copied = crate::isolation::os::copy(source, target)
+        .stderr_capture()
+        .unchecked()
+        .run()?;
     let complaint = String::from_utf8_lossy(&copied.stderr);
     ensure!(
         copied.status.success(),
@@ -118,8 +113,7 @@ impl Scratch {
 
     /// Every process's folder under `root`.
     pub fn all(root: &Path) -> impl Iterator<Item = PathBuf> {
-        let entries = std::fs::read_dir(root).into_iter().flatten().flatten();
-        entries
+        crate::entries(root)
             .filter(|entry| {
                 entry
                     .file_name()

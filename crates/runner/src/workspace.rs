@@ -3,6 +3,7 @@
 //! git only ever touches an agent's files inside the sandbox, and with our own copy of the history.
 
 mod base;
+mod ignored;
 mod rolling;
 mod sieve;
 
@@ -263,7 +264,7 @@ fn public_entries(
 ) -> Result<Vec<(DirEntry, PathBuf)>> {
     let folder = real(folder);
 
-    let wanted = crate::ignored::wanted(&folder, &case.include)?;
+    let wanted = ignored::wanted(&folder, &case.include)?;
     let is_public = |entry: &DirEntry| {
         let path = entry.path();
         if entry.file_name() == ".git"

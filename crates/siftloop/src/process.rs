@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 use clap::{Args, FromArgMatches};
-use runner::process::Supervisor;
+use runner::process::{Supervisor, ignores_hangups};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use suite::Registry;
 
@@ -38,9 +38,10 @@ pub fn start() -> Registry {
     }
     let (mut registry, supervisor) = (registry(), Supervisor::adopting_orphans());
     registry.add(supervisor.clone());
+    // A long loop under `nohup` must go on when its terminal closes.
     let wanted = [SIGINT, SIGTERM]
         .into_iter()
-        .chain((!is_under_nohup()).then_some(SIGHUP));
+        .chain((!ignores_hangups()).then_some(SIGHUP));
     // Without the handler, the sandbox and the watchdogs still end each run.
     if let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) {
         std::thread::spawn(move || {
@@ -62,15 +63,6 @@ fn stop(supervisor: &Supervisor, signal: i32) {
         }
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     });
-}
-
-/// A long loop under `nohup` must go on when its terminal closes.
-fn is_under_nohup() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    ignored.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
 }
 
 /// Writes siftloop's own messages to stderr, and each warning once.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures::TryStreamExt;
 use futures::future::join_all;
-use runner::Job;
+use runner::RunJob;
 use suite::{Digest, Outage};
 use temporalio_client::{Client, WorkflowIdConflictPolicy, WorkflowStartOptions};
 use tokio::time::{Instant, sleep, timeout};
@@ -111,7 +111,7 @@ impl Roster {
     }
 
     /// A place on the least busy queue whose workers hold the job's case.
-    pub async fn seat(&self, job: &Job) -> Result<Seat<'_>> {
+    pub async fn seat(&self, job: &RunJob) -> Result<Seat<'_>> {
         let (started, mut told) = (Instant::now(), false);
         while started.elapsed() < PATIENCE {
             if let Some(seat) = self.free_seat(job.fingerprint.seed()) {

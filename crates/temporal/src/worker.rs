@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use runner::{Cancel, Gateway, Job, Runner};
+use runner::{Cancel, Gateway, RunJob, Runner};
 use siftloop::common::Exit;
 use suite::config::Budget;
-use suite::{Config, Digest, Outage, Status, Store, Suite};
+use suite::{Config, Digest, Key, Outage, Status, Store, Suite};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
@@ -89,26 +89,32 @@ pub fn run(args: Args, registry: &suite::Registry) -> Result<Exit> {
 
 /// A runner for each fingerprint that this machine can serve.
 ///
-/// A key may put a report format into its prompt. A worker has no keys, so it is
-/// ready for each case with each format, and with none.
+/// A key may put a report format into its prompt, or end a run at the choice of a skill. A worker has
+/// no key files, so it is ready for each case in each of these ways.
 fn runners(suite: &Suite, store: &Store) -> Result<HashMap<Digest, Runner>> {
-    let formats = suite
-        .registry
-        .all::<&suite::key::ReportFormat>()
-        .copied()
-        .map(Some);
-    let with_format = |format| {
+    let formats = suite.registry.all::<&suite::key::ReportFormat>().copied();
+    let ways = formats
+        .map(|it| (Some(it), false))
+        .chain([(None, false), (None, true)]);
+    let in_way = |(format, tests_triggers): (_, bool)| {
         let mut suite = suite.clone();
-        suite.cases.iter_mut().for_each(|case| case.format = format);
+        for case in &mut suite.cases {
+            case.format = format;
+            case.key = Key {
+                hidden: case.key.hidden,
+                triggers: tests_triggers.then(Default::default).into_iter().collect(),
+                ..Key::default()
+            };
+        }
         suite
     };
-    // The budget is the orchestrator's to keep.
+    // Each order brings its own budget.
     let gateway = Gateway::new(&Config {
         budget: Budget::default(),
         ..suite.config.clone()
     });
     let mut runners = HashMap::new();
-    for suite in formats.chain([None]).map(with_format) {
+    for suite in ways.map(in_way) {
         let runner = Runner::open(&suite, store, &gateway)?;
         for case in &suite.cases {
             runners.insert(runner.fingerprint(case)?, runner.clone());
@@ -166,23 +172,33 @@ impl Activities {
         if let Some(receipt) = self.post.kept(&name).await? {
             return Ok(serde_json::from_str(&receipt)?);
         }
-        let job: Job = self.post.open(&order.job).await?;
+        if lost > 0 && order.budget.usd.is_some() {
+            return Ok(Receipt {
+                lost,
+                delivery: None,
+                dearest_call: 0,
+            });
+        }
+        let job: RunJob = self.post.open(&order.job).await?;
         let runner = self
             .runners
             .get(&job.fingerprint)
             .with_context(|| format!("the worker does not hold case `{}`", job.case))?;
         let (runner, store, cancel) = (runner.clone(), self.store.clone(), cancel.clone());
+        let gateway = runner.gateway().with_budget(order.budget);
+        let meter = Arc::clone(gateway.meter());
         let execute = move || -> Result<_> {
             let name = format!("{} ({})", suite::text::printable(&job.case), job.id.short());
             eprintln!("{name}: started");
-            let run = runner.execute(&job, &cancel)?;
+            let run = runner.execute_through(&gateway, &job, &cancel)?;
             eprintln!("{name}: {}", run.status);
             Ok((run.status, Delivery::of(run, &store)?))
         };
         let (status, delivery) = tokio::task::spawn_blocking(execute).await??;
         let receipt = Receipt {
             lost,
-            delivery: self.post.send(delivery).await?,
+            delivery: Some(self.post.send(delivery).await?),
+            dearest_call: meter.dearest_call(),
         };
         if status != Status::Failed {
             self.post

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use runner::Job;
+use runner::RunJob;
 use serde::{Deserialize, Serialize};
+use suite::config::Budget;
 use suite::{Digest, Run, Store};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
@@ -19,7 +20,7 @@ use crate::parcel::Parcel;
 use crate::worker::Activities;
 
 /// The version of these messages. It is part of every queue's name, so versions never meet.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 /// How often a run is started on one queue, the first time included.
 pub const ATTEMPTS: u32 = 3;
 /// A worker that is silent for this long is lost.
@@ -34,16 +35,20 @@ const ANNOUNCEMENT_LIFETIME: Duration = Duration::from_secs(3600);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Order {
     pub id: Digest,
-    /// A [`Job`].
+    /// A [`RunJob`].
     pub job: Parcel,
+    /// What this run may spend, if the orchestrator has a cap in dollars.
+    pub budget: Budget,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Receipt {
     /// The attempts before this one, whose workers were lost.
     pub lost: u32,
-    /// A [`Delivery`].
-    pub delivery: Parcel,
+    /// A [`Delivery`]. None if the order's budget went with a lost worker.
+    pub delivery: Option<Parcel>,
+    /// In millionths of a dollar.
+    pub dearest_call: u64,
 }
 
 /// A run, with its trace and files in base64.
@@ -74,7 +79,7 @@ impl Delivery {
     }
 
     /// Stores the blobs, and gives the run if it is whole and is the one that was asked for.
-    pub fn unpack(self, job: &Job, store: &Store) -> Result<Run> {
+    pub fn unpack(self, job: &RunJob, store: &Store) -> Result<Run> {
         let Self { run, blobs } = self;
         let stored = blobs
             .iter()

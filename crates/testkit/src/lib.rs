@@ -85,8 +85,8 @@ pub fn write(root: &Path, relative: &str, text: &str) -> PathBuf {
 pub fn copy(relative: &str, target: &Path) {
     let source = repository().join(relative);
     let copied = Command::new("cp")
-        .arg("-RT")
-        .args([&source, target])
+        .arg("-R")
+        .args([&source.join("."), target])
         .status();
     assert!(copied.unwrap().success(), "cannot copy {relative}");
 }

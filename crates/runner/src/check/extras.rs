@@ -63,7 +63,7 @@ impl Extras {
                 step("remove", name);
             }
             if now.is_dir() && !dir.is_overlay() {
-                let held = children(&start.join(name))
+                let held = crate::entries(&start.join(name))
                     .filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
                 let gone = held
                     .map(|it| name.join(it.file_name()))
@@ -74,7 +74,8 @@ impl Extras {
                 continue;
             }
             if now.is_dir()
-                && children(entry.path()).all(|it| it.metadata().is_ok_and(|it| is_removal(&it)))
+                && crate::entries(entry.path())
+                    .all(|it| it.metadata().is_ok_and(|it| is_removal(&it)))
             {
                 step("make", name);
             }
@@ -125,8 +126,4 @@ impl Extras {
 /// An overlay marks what was removed with a device file.
 fn is_removal(entry: &Metadata) -> bool {
     entry.file_type().is_char_device()
-}
-
-fn children(folder: &Path) -> impl Iterator<Item = std::fs::DirEntry> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten()
 }

@@ -18,8 +18,12 @@ const MAX_PATCH_BYTES: u64 = 256 * text::MIB;
 
 const APPLY: &str = r#"exec git apply --whitespace=nowarn "$@""#;
 
+/// Copies a folder's files over the agent's. Those go first, since one may be a link or read-only.
+const COPY_OVER: &str =
+    r#"(cd "$1" && find -L . ! -type d -print0) | xargs -0 rm -f -- && cp -RL -- "$1/." ."#;
+
 /// Lays a patch over files that the agent has changed too. Where the two clash, the patch wins.
-const MERGE: &str = r#"set -e; own=$(mktemp -d); n=0
+const MERGE: &str = r#"set -e; own=$(mktemp -d "$TMPDIR/XXXXXX"); n=0
 for file; do n=$((n+1)); git show ":./$file" > "$own/$n.base"
   cp -- "$file" "$own/$n.agent" 2>/dev/null || : > "$own/$n.agent"
   rm -rf -- "$file"; git checkout-index -f -- "$file"; done
@@ -140,14 +144,9 @@ pub(super) fn lay(
 
     let laid = match &case.hidden {
         Some(folder) if folder.is_dir() => {
-            dir.lend(&paths::real(folder), "hidden")?;
+            dir.lend(folder, "hidden");
             let from = dir.inside("hidden").display().to_string();
-            script(
-                dir,
-                r#"cp -RL --remove-destination -- "$1/." ."#,
-                vec![from],
-                &[],
-            )?
+            script(dir, COPY_OVER, vec![from], &[])?
         }
         Some(_) if shared.is_empty() && is_applied_on_host(dir, &[], &hidden_patch) => {
             return Ok(Ok(left_out));

@@ -34,13 +34,11 @@ pub struct TaskTester<'a> {
 
 impl<'a> TaskTester<'a> {
     pub fn open(suite: &'a Suite, store: &'a Store) -> Result<Self> {
-        let sandbox = Sandbox::open(suite)?;
-        sandbox.probe()?;
         Ok(Self {
             suite,
             store,
             spare: Mutex::default(),
-            sandbox,
+            sandbox: Sandbox::open(suite)?,
         })
     }
 

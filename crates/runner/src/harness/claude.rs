@@ -3,31 +3,33 @@
 
 mod project;
 
-use super::servers::Servers;
-use super::{Agent, Harness};
-use crate::parity::{self, Identity};
-
 use std::ffi::OsString;
-
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use suite::prices::family;
 use suite::{AgentSpec, Artifacts, Kind, Provider, Reads, Role, Scope, Status, Suite};
 use trace::Trace;
 
-use crate::agent::{Attempt, Interruption, Question, RunLimits, Task};
+use super::package::Package;
+use super::servers::Servers;
+use super::{Agent, Harness};
+use crate::agent::{AgentOutput, Interruption, Question, RunLimits, Task};
 use crate::ending::describe;
 use crate::model::{Account, Forwarder, ModelCalls};
+use crate::parity::{self, Identity};
 use crate::process::{Cancel, Cut, Output};
-use crate::sandbox::{HOME, Launch, Locator, Network, Program, RunDir, WORK, on_path};
+use crate::sandbox::{HOME, Launch, Locator, Network, Program, RunDir, TEMPORARY, WORK};
 
 use project::{as_plain_text, prompt_of, shut_in};
 
-/// Several of the switches below are undocumented, so the tests hold them to this version.
-const TESTED_VERSION: &str = "2.1.358";
+const PACKAGE: Package = Package {
+    program: "claude",
+    title: "Claude Code",
+    name: "@anthropic-ai/claude-code",
+    tested: "2.1.358",
+};
 
 const FLAGS: &str = "-p --output-format stream-json --verbose --setting-sources user --strict-mcp-config --permission-mode default";
 
@@ -136,7 +138,7 @@ struct Claude {
 }
 
 /// One start of the CLI.
-struct Start {
+struct Invocation {
     program: Program,
     /// It loads the instructions, settings and MCP servers of the working folder.
     with_project: bool,
@@ -144,17 +146,8 @@ struct Start {
 
 impl Claude {
     fn new(spec: &AgentSpec, suite: &Suite) -> Result<Self> {
-        let command = if spec.command.is_empty() {
-            &["claude".to_owned()][..]
-        } else {
-            &spec.command
-        };
-        ensure!(
-            !spec.command.is_empty() || on_path("claude").is_some(),
-            "Claude Code is not on PATH; `npm install -g @anthropic-ai/claude-code@{TESTED_VERSION}` installs it"
-        );
-        let mut program = Program::resolve(command, suite)?;
-        let version = super::version(&program, "Claude Code")?;
+        let mut program = PACKAGE.find(spec, suite)?;
+        let version = PACKAGE.stated_version(&program)?;
         let servers = Servers::new(spec, suite, &mut program)?;
         super::bring_helpers(&mut program, &suite.artifacts, &Locator::of(suite));
         Ok(Self {
@@ -173,7 +166,7 @@ impl Claude {
     }
 
     /// Stages the instructions, and gives the command line that offers the tools.
-    fn stage(&self, task: &Task) -> Result<Start> {
+    fn stage(&self, task: &Task) -> Result<Invocation> {
         let (dir, case, artifacts) = (task.dir()?, task.case, task.artifacts);
         let may_edit = case.format.is_none() || crate::workspace::is_used_by(case);
         let config = dir.host(HOME).join(CONFIG);
@@ -223,7 +216,7 @@ impl Claude {
         ]);
         let with_project =
             matches!(self.scope, Scope::Project | Scope::Plugin) || case.workspace.is_some();
-        Ok(Start {
+        Ok(Invocation {
             program,
             with_project,
         })
@@ -232,17 +225,15 @@ impl Claude {
     fn call(
         &self,
         dir: &RunDir,
-        start: Start,
+        start: Invocation,
         prompt: &str,
         limits: RunLimits,
         cancel: &Cancel,
         calls: &Arc<ModelCalls>,
-    ) -> Result<Attempt> {
+    ) -> Result<AgentOutput> {
         let output = self.launch(dir, start, prompt, limits, cancel, calls)?;
         let trace = trace::parse(&output.stdout);
-        let fault = if let stop @ Some(Interruption::OverBudget | Interruption::Overspent) =
-            calls.fault(true)
-        {
+        let fault = if let stop @ Some(_) = calls.money_fault() {
             stop
         } else if trace.is_stream && trace.ended {
             calls
@@ -262,7 +253,7 @@ impl Claude {
                 .fault(false)
                 .or(Some(Interruption::Crash(describe(&output))))
         };
-        Ok(Attempt {
+        Ok(AgentOutput {
             output: output.stdout,
             cut: output.cut,
             fault,
@@ -272,7 +263,7 @@ impl Claude {
     fn launch(
         &self,
         dir: &RunDir,
-        start: Start,
+        start: Invocation,
         prompt: &str,
         limits: RunLimits,
         cancel: &Cancel,
@@ -340,6 +331,13 @@ impl Claude {
             "CLAUDE_CONFIG_DIR".to_owned(),
             dir.inside(HOME).join(CONFIG).into(),
         ));
+        if !dir.sandbox.has_namespaces() {
+            // It would use /tmp, which is then not the run's own.
+            env.push((
+                "CLAUDE_CODE_TMPDIR".to_owned(),
+                dir.inside(TEMPORARY).into(),
+            ));
+        }
         dir.run(Launch {
             program: &program,
             env,
@@ -367,13 +365,10 @@ impl Claude {
 
 impl Agent for Claude {
     fn describe(&self) -> String {
-        match self.version.as_str() {
-            TESTED_VERSION => format!("Claude Code {TESTED_VERSION}"),
-            version => format!("Claude Code {version}; siftloop is tested with {TESTED_VERSION}"),
-        }
+        PACKAGE.describe(&self.version)
     }
 
-    fn run(&self, task: &Task) -> Result<Attempt> {
+    fn run(&self, task: &Task) -> Result<AgentOutput> {
         self.call(
             task.dir()?,
             self.stage(task)?,
@@ -384,13 +379,13 @@ impl Agent for Claude {
         )
     }
 
-    fn ask(&self, question: &Question) -> Result<Attempt> {
+    fn ask(&self, question: &Question) -> Result<AgentOutput> {
         let program =
             self.program
                 .with_arguments(["--tools", "", "--system-prompt", ASK_SYSTEM_PROMPT]);
         self.call(
             question.dir,
-            Start {
+            Invocation {
                 program,
                 with_project: false,
             },

@@ -4,11 +4,15 @@ use serde_json::{Value, json};
 use suite::Reads;
 
 use super::cli::{Api, Cli, Setting, Start, merged, words};
+use super::package::Package;
 
 pub(super) const CODEX: Cli = Cli {
-    name: "codex",
-    title: "Codex",
-    package: ("@openai/codex", "0.177.4"),
+    package: Package {
+        program: "codex",
+        title: "Codex",
+        name: "@openai/codex",
+        tested: "0.177.4",
+    },
     api: Api::Responses,
     usual_model: Some("gpt-6.3-astra"),
     reads: &Reads {

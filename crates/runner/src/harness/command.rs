@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use suite::{AgentSpec, Kind, Outage, Suite};
 
-use crate::agent::{Attempt, Interruption, Question, RunLimits, Task};
+use crate::agent::{AgentOutput, Interruption, Question, RunLimits, Task};
 use crate::ending::describe;
 use crate::model::{Forwarder, ModelCalls};
 use crate::process::Cancel;
@@ -52,7 +52,7 @@ impl CommandAgent {
         limits: RunLimits,
         cancel: &Cancel,
         calls: &Arc<ModelCalls>,
-    ) -> Result<Attempt> {
+    ) -> Result<AgentOutput> {
         env.extend(
             self.spec
                 .model
@@ -68,11 +68,7 @@ impl CommandAgent {
             watch: limits.watch(cancel, calls),
         })?;
         let fault = match output.code {
-            _ if let stop @ Some(Interruption::OverBudget | Interruption::Overspent) =
-                calls.fault(true) =>
-            {
-                stop
-            }
+            _ if let stop @ Some(_) = calls.money_fault() => stop,
             Some(Outage::EXIT_STATUS) => Some(Interruption::Outage(describe(&output))),
             // The shell's and the loader's codes for a program that cannot start.
             Some(126 | 127) if output.stdout.is_empty() => {
@@ -85,7 +81,7 @@ impl CommandAgent {
         };
         let fault =
             fault.or_else(|| (!output.succeeded()).then(|| Interruption::Crash(describe(&output))));
-        Ok(Attempt {
+        Ok(AgentOutput {
             output: output.stdout,
             cut: output.cut,
             fault,
@@ -98,7 +94,7 @@ impl Agent for CommandAgent {
         format!("command {}", self.spec.command.join(" "))
     }
 
-    fn ask(&self, question: &Question) -> Result<Attempt> {
+    fn ask(&self, question: &Question) -> Result<AgentOutput> {
         let env = vec![("SIFTLOOP_SEED".to_owned(), question.seed.to_string().into())];
         self.call(
             question.dir,
@@ -110,7 +106,7 @@ impl Agent for CommandAgent {
         )
     }
 
-    fn run(&self, task: &Task) -> Result<Attempt> {
+    fn run(&self, task: &Task) -> Result<AgentOutput> {
         let dir = task.dir()?;
         let env = vec![
             ("SIFTLOOP_CASE".to_owned(), task.case.id.clone().into()),

@@ -4,11 +4,15 @@ use serde_json::{Value, json};
 use suite::Reads;
 
 use super::cli::{Api, Cli, Setting, Start, merged, words};
+use super::package::Package;
 
 pub(super) const COPILOT: Cli = Cli {
-    name: "copilot",
-    title: "Copilot CLI",
-    package: ("@github/copilot", "1.0.102"),
+    package: Package {
+        program: "copilot",
+        title: "Copilot CLI",
+        name: "@github/copilot",
+        tested: "1.0.102",
+    },
     api: Api::ChatCompletions,
     usual_model: None,
     reads: &Reads {

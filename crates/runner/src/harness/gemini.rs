@@ -4,11 +4,15 @@ use serde_json::json;
 use suite::Reads;
 
 use super::cli::{Api, Cli, Setting, Start, merged, words};
+use super::package::Package;
 
 pub(super) const GEMINI: Cli = Cli {
-    name: "gemini",
-    title: "Gemini CLI",
-    package: ("@google/gemini-cli", "0.72.0"),
+    package: Package {
+        program: "gemini",
+        title: "Gemini CLI",
+        name: "@google/gemini-cli",
+        tested: "0.72.0",
+    },
     api: Api::Gemini,
     usual_model: Some("gemini-2.5-pro"),
     reads: &Reads {

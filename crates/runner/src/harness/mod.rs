@@ -11,6 +11,7 @@ mod copilot;
 mod gemini;
 mod openai;
 mod opencode;
+mod package;
 mod servers;
 
 use std::collections::BTreeSet;
@@ -21,12 +22,12 @@ use regex::Regex;
 use suite::{AgentSpec, Artifacts, Component, Kind, Loading, Registry, Role, Scope, Suite};
 use trace::Trace;
 
-use crate::agent::{Attempt, Question, Task};
+use crate::agent::{AgentOutput, Question, Task};
 use crate::parity::Identity;
 use crate::sandbox::{Locator, Program};
 
 /// Adds the built-in harnesses.
-pub fn register(registry: &mut Registry) {
+pub(crate) fn register(registry: &mut Registry) {
     add_harness(registry, &claude::ClaudeCode);
     add_harness(registry, &codex::CODEX);
     add_harness(registry, &opencode::OPENCODE);
@@ -34,7 +35,6 @@ pub fn register(registry: &mut Registry) {
     add_harness(registry, &copilot::COPILOT);
     add_harness(registry, &openai::Compatible);
     add_harness(registry, &command::AnyProgram);
-    registry.add(crate::sandbox::Shims::default());
 }
 
 pub fn add_harness(registry: &mut Registry, harness: &'static dyn Harness) {
@@ -61,10 +61,10 @@ pub trait Agent: Send + Sync {
     fn describe(&self) -> String;
 
     /// One attempt at a case. What the agent does wrong is in the attempt, never an error.
-    fn run(&self, task: &Task) -> Result<Attempt>;
+    fn run(&self, task: &Task) -> Result<AgentOutput>;
 
     /// One answer, with no tools and no instructions.
-    fn ask(&self, _question: &Question) -> Result<Attempt> {
+    fn ask(&self, _question: &Question) -> Result<AgentOutput> {
         bail!("{} cannot be asked for a text", self.describe())
     }
 
@@ -137,25 +137,4 @@ fn bring_helpers(program: &mut Program, artifacts: &Artifacts, locator: &Locator
             .captures_iter(&text)
             .for_each(|found| program.bring(&found[1], locator));
     }
-}
-
-/// What a program says is its version.
-fn version(program: &Program, title: &str) -> Result<String> {
-    let home = tempfile::tempdir()?;
-    let env = [
-        ("HOME", home.path().as_os_str().to_owned()),
-        ("PATH", std::env::var_os("PATH").unwrap_or_default()),
-    ];
-    let asked = program.with_arguments(["--version"]);
-    let answer = duct::cmd(&asked.argv[0], &asked.argv[1..])
-        .full_env(env)
-        .stdin_null()
-        .read();
-    let answer =
-        answer.with_context(|| format!("{title} does not tell its version; install it again"))?;
-    Ok(answer
-        .split_whitespace()
-        .find(|word| word.starts_with(|first: char| first.is_ascii_digit()))
-        .unwrap_or_default()
-        .to_owned())
 }

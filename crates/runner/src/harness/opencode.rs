@@ -4,12 +4,16 @@ use serde_json::{Value, json};
 use suite::Reads;
 
 use super::cli::{Api, Cli, Setting, Start, merged, words};
+use super::package::Package;
 use crate::parity::server_command;
 
 pub(super) const OPENCODE: Cli = Cli {
-    name: "opencode",
-    title: "OpenCode",
-    package: ("opencode-ai", "1.19.5"),
+    package: Package {
+        program: "opencode",
+        title: "OpenCode",
+        name: "opencode-ai",
+        tested: "1.19.5",
+    },
     api: Api::ChatCompletions,
     usual_model: None,
     reads: &Reads {

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{Cursor, Read};
+use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -14,7 +15,7 @@ use trace::Trace;
 use ureq::http::{HeaderValue, Method, Request, Response, StatusCode};
 
 use super::bill::Bill;
-use super::failure::{Failure, Kind};
+use super::failure::{Failure, FailureKind};
 use super::meter::Charge;
 use super::{Account, Gateway, Secrets};
 use crate::agent::Interruption;
@@ -24,6 +25,7 @@ use crate::{http, lock};
 const MIN_TRIES: u32 = 3;
 /// So many waits that a server asked for, or so many cut replies, in a row are an outage.
 const MAX_IN_A_ROW: u32 = 5;
+const MAX_REPLY_BYTES: u64 = 16 << 20;
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
 /// It has none of the words by which a program decides to try again.
@@ -147,19 +149,19 @@ impl ModelCalls {
                     .get("x-should-retry")
                     .is_some_and(|it| it == "false")
             });
-            let is_young = failure.kind == Kind::Overload && throttle.note_overload();
+            let is_young = failure.kind == FailureKind::Overload && throttle.note_overload();
             // A run waits out an outage for as long as it had worked, since that work would be lost.
             let is_worth_it = is_young || began.elapsed() < began - self.started;
             let again = match (failure.kind, failure.retry_at) {
                 (_, Some(time)) if !throttle.pause_until(time) => {
                     failure = Failure::new(
-                        Kind::Lasting,
+                        FailureKind::Lasting,
                         format!("the usage limit holds until {time:.0}"),
                     );
                     false
                 }
                 (_, Some(_)) => tries <= MAX_IN_A_ROW || (is_worth_it && tries <= 4 * MAX_IN_A_ROW),
-                (Kind::Overload | Kind::Transient, None) => {
+                (FailureKind::Overload | FailureKind::Transient, None) => {
                     !is_forbidden && (tries < MIN_TRIES || is_worth_it)
                 }
                 _ => false,
@@ -176,7 +178,7 @@ impl ModelCalls {
                     .insert("x-should-retry", HeaderValue::from_static("false"));
                 let mut state = lock(&self.state);
                 if state.max_turns.is_some()
-                    && !matches!(failure.kind, Kind::Rejected | Kind::TooLong)
+                    && !matches!(failure.kind, FailureKind::Rejected | FailureKind::TooLong)
                 {
                     response = refusal(StatusCode::BAD_REQUEST, ENDED);
                 }
@@ -188,13 +190,34 @@ impl ModelCalls {
         }
     }
 
+    /// Makes one call on a thread of its own, since a read cannot be interrupted and the caller's clock
+    /// decides how long to wait. Gives the status and the whole reply.
+    pub fn send_aside(
+        self: &Arc<Self>,
+        request: Request<Vec<u8>>,
+    ) -> Result<Receiver<(u16, String)>> {
+        let (calls, (sender, receiver)) = (Arc::clone(self), channel());
+        std::thread::Builder::new().spawn(move || {
+            let (head, body) = calls.send(&request, &|| false).into_parts();
+            let mut text = Vec::new();
+            // A reply that is cut is the latest fault.
+            let _ = body.take(MAX_REPLY_BYTES).read_to_end(&mut text);
+            sender.send((
+                head.status.as_u16(),
+                String::from_utf8_lossy(&text).into_owned(),
+            ))
+        })?;
+        Ok(receiver)
+    }
+
     fn try_once(
         self: &Arc<Self>,
         request: &Request<Vec<u8>>,
         give_up: &dyn Fn() -> bool,
     ) -> Result<Response<Body>, Failed> {
         let own = |failure| Box::new((failure, None));
-        let lasting = |error: anyhow::Error| own(Failure::new(Kind::Lasting, format!("{error:#}")));
+        let lasting =
+            |error: anyhow::Error| own(Failure::new(FailureKind::Lasting, format!("{error:#}")));
         let account = self
             .account
             .as_ref()
@@ -219,7 +242,7 @@ impl ModelCalls {
         if head.status.is_success() {
             self.gateway.throttle().note_success();
             lock(&self.state).failure = None;
-            let reply = Reply {
+            let reply = MeteredBody {
                 calls: Arc::clone(self),
                 call,
                 body: Box::new(body.into_reader()),
@@ -239,7 +262,7 @@ impl ModelCalls {
 
     /// Waits for the pause and for the meter, and gives the call's number; 0 if it is free of charge.
     fn open(&self, request: &Request<Vec<u8>>, give_up: &dyn Fn() -> bool) -> Result<u64, Failure> {
-        let ended = || Failure::new(Kind::Lasting, "the run has ended");
+        let ended = || Failure::new(FailureKind::Lasting, "the run has ended");
         if !self.gateway.throttle().wait(give_up) {
             return Err(ended());
         }
@@ -258,9 +281,13 @@ impl ModelCalls {
         }
         let worst = price.unwrap_or(Price::UNKNOWN).of(bill.worst()).micro_usd;
         let charge = match (worst > 0).then(|| self.gateway.meter().admit(worst, give_up)) {
-            Some(Err(error)) => return Err(Failure::new(Kind::Lasting, format!("{error:#}"))),
+            Some(Err(error)) => {
+                return Err(Failure::new(FailureKind::Lasting, format!("{error:#}")));
+            }
             Some(Ok(None)) if give_up() => return Err(ended()),
-            Some(Ok(None)) => return Err(Failure::new(Kind::OverBudget, "the budget is spent")),
+            Some(Ok(None)) => {
+                return Err(Failure::new(FailureKind::OverBudget, "the budget is spent"));
+            }
             Some(Ok(charge)) => charge,
             None => None,
         };
@@ -279,18 +306,18 @@ impl ModelCalls {
         let state = lock(&self.state);
         if state.cut_in_a_row >= MAX_IN_A_ROW {
             return Err(Failure::new(
-                Kind::Lasting,
+                FailureKind::Lasting,
                 "the model's replies keep being cut off",
             ));
         }
         match &state.unpriced {
             _ if state.counted_micro_usd < self.limit_micro_usd => Ok(()),
             None => Err(Failure::new(
-                Kind::OverLimit,
+                FailureKind::OverLimit,
                 "this run has spent `limits.usd`",
             )),
             Some(cause) => Err(Failure::new(
-                Kind::Lasting,
+                FailureKind::Lasting,
                 format!("this run may have spent `limits.usd`, because {cause}"),
             )),
         }
@@ -300,7 +327,7 @@ impl ModelCalls {
     fn price(&self, bill: &Bill) -> Result<Price, String> {
         let named = [&bill.answered, &bill.asked].into_iter().flatten();
         self.gateway
-            .0
+            .shared
             .prices
             .for_agent(&self.spec, &Vec::from_iter(named.map(String::as_str)))
     }
@@ -391,13 +418,19 @@ impl ModelCalls {
     pub fn fault(&self, coped: bool) -> Option<Interruption> {
         let Failure { kind, cause, .. } = lock(&self.state).failure.clone()?;
         Some(match kind {
-            Kind::Rejected | Kind::TooLong if coped => return None,
-            Kind::TooLong => Interruption::Crash(format!("the context overflowed: {cause}")),
-            Kind::Overload | Kind::Transient => Interruption::Outage(cause),
-            Kind::Lasting | Kind::Rejected => Interruption::LastingOutage(cause),
-            Kind::OverLimit => Interruption::Overspent,
-            Kind::OverBudget => Interruption::OverBudget,
+            FailureKind::Rejected | FailureKind::TooLong if coped => return None,
+            FailureKind::TooLong => Interruption::Crash(format!("the context overflowed: {cause}")),
+            FailureKind::Overload | FailureKind::Transient => Interruption::Outage(cause),
+            FailureKind::Lasting | FailureKind::Rejected => Interruption::LastingOutage(cause),
+            FailureKind::OverLimit => Interruption::Overspent,
+            FailureKind::OverBudget => Interruption::OverBudget,
         })
+    }
+
+    /// Set if the latest call was refused for want of money, which outranks whatever the agent then says.
+    pub fn money_fault(&self) -> Option<Interruption> {
+        self.fault(true)
+            .filter(|it| matches!(it, Interruption::OverBudget | Interruption::Overspent))
     }
 
     /// Ends the attempt, and gives all that it cost. No call starts after this.
@@ -437,13 +470,13 @@ impl ModelCalls {
 }
 
 /// A reply's body, which is metered as it is read.
-struct Reply {
+struct MeteredBody {
     calls: Arc<ModelCalls>,
     call: u64,
     body: Body,
 }
 
-impl Read for Reply {
+impl Read for MeteredBody {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let read = self.body.read(buffer);
         if let Ok(count) = read {
@@ -456,7 +489,7 @@ impl Read for Reply {
         };
         if was_cut && !state.is_finished {
             state.failure = Some(Failure::new(
-                Kind::Transient,
+                FailureKind::Transient,
                 "the model's reply was cut off",
             ));
         }
@@ -464,7 +497,7 @@ impl Read for Reply {
     }
 }
 
-impl Drop for Reply {
+impl Drop for MeteredBody {
     fn drop(&mut self) {
         self.calls.close(self.call, false);
     }

@@ -29,7 +29,7 @@ pub(crate) fn is_overflow(complaint: &str) -> bool {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum FailureKind {
     /// The server is busy, and says so.
     Overload,
     Transient,
@@ -47,13 +47,13 @@ pub(crate) enum Kind {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
-    pub kind: Kind,
+    pub kind: FailureKind,
     pub cause: String,
     pub retry_at: Option<Timestamp>,
 }
 
 impl Failure {
-    pub fn new(kind: Kind, cause: impl Into<String>) -> Self {
+    pub fn new(kind: FailureKind, cause: impl Into<String>) -> Self {
         Self {
             kind,
             cause: cause.into(),
@@ -64,11 +64,11 @@ impl Failure {
     pub fn of_error(error: &ureq::Error, place: &str) -> Self {
         match http::certificate_fault(error) {
             Some(cause) => Self::new(
-                Kind::Lasting,
+                FailureKind::Lasting,
                 format!("the model, at {place}, cannot be used: {cause}"),
             ),
             None => Self::new(
-                Kind::Transient,
+                FailureKind::Transient,
                 format!(
                     "the model, at {place}, cannot be reached ({error}); check the server and `base_url`"
                 ),
@@ -87,17 +87,17 @@ impl Failure {
         );
         let lower = body.to_lowercase();
         let kind = match status {
-            _ if NO_CREDIT.iter().any(|words| lower.contains(words)) => Kind::Lasting,
-            _ if is_overflow(body) => Kind::TooLong,
-            400 | 413 | 422 => Kind::Rejected,
-            429 | 503 | 529 => Kind::Overload,
-            408 | 409 | 500.. => Kind::Transient,
-            _ => Kind::Lasting,
+            _ if NO_CREDIT.iter().any(|words| lower.contains(words)) => FailureKind::Lasting,
+            _ if is_overflow(body) => FailureKind::TooLong,
+            400 | 413 | 422 => FailureKind::Rejected,
+            429 | 503 | 529 => FailureKind::Overload,
+            408 | 409 | 500.. => FailureKind::Transient,
+            _ => FailureKind::Lasting,
         };
         if status == 401 {
             cause += "; the endpoint refused the credential, so renew it, and see `siftloop doctor` for the one in use";
         }
-        let may_wait = matches!(kind, Kind::Overload | Kind::Transient);
+        let may_wait = matches!(kind, FailureKind::Overload | FailureKind::Transient);
         let retry_at = usage_limit_reset(head).or_else(|| http::retry_after(&head.headers));
         Self {
             kind,

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -42,6 +42,8 @@ struct State {
     open: HashMap<u64, u64>,
     calls: u64,
     dearest: u64,
+    /// The dearest call that another machine has reported.
+    dearest_remote: Option<u64>,
     /// Why a cap in dollars cannot be kept.
     refusal: Option<String>,
     file: Option<(File, PathBuf)>,
@@ -178,42 +180,113 @@ impl Meter {
         }
     }
 
-    /// Waits until a call with this worst case may start: alone while any money remains, and beside
-    /// others if all their worst cases fit. None if the money is spent, or on `give_up`.
+    /// The cost of the dearest call so far.
+    pub fn dearest_call(&self) -> u64 {
+        lock(&self.state).dearest
+    }
+
+    /// Sets money aside for a run on another machine, which may spend `limit` and then finish its call.
+    /// It waits as a call does. None without a cap in dollars, or on `give_up`.
+    pub fn reserve(
+        self: &Arc<Self>,
+        limit: u64,
+        give_up: &dyn Fn() -> bool,
+    ) -> Option<Reservation> {
+        let cap = self.budget.micro_usd()?;
+        // Until a call's cost is known, it is taken to be a whole run's.
+        let worst = |state: &State| limit.saturating_add(state.dearest_remote.unwrap_or(limit));
+        let (mut state, worst) = self.wait_for_room(&worst, give_up);
+        if give_up() {
+            return None;
+        }
+        let left = worst.map_or(0, |_| cap - state.reading.micro_usd);
+        // It is not written down: the run outlasts this process, and is charged to the one that collects it.
+        let charge = self.open(&mut state, worst.unwrap_or(0).min(left));
+        Some(Reservation {
+            charge,
+            allowance: limit.min(left),
+            is_the_rest: left <= limit,
+        })
+    }
+
+    /// Waits until a call with this worst case may start. None if the money is spent, or on `give_up`.
     pub(super) fn admit(
         self: &Arc<Self>,
         worst: u64,
         give_up: &dyn Fn() -> bool,
     ) -> Result<Option<Charge>> {
+        let (mut state, Some(micro_usd)) =
+            self.wait_for_room(&|state| worst.max(state.dearest), give_up)
+        else {
+            return Ok(None);
+        };
+        let number = state.calls + 1;
+        state.write(&Entry::Call {
+            number,
+            micro_usd,
+            is_estimate: true,
+        })?;
+        Ok(Some(self.open(&mut state, micro_usd)))
+    }
+
+    /// Spending may start alone while any money remains, and beside other spending if all the worst
+    /// cases fit. Gives its worst case then, and none if it may never start.
+    fn wait_for_room(
+        &self,
+        worst: &dyn Fn(&State) -> u64,
+        give_up: &dyn Fn() -> bool,
+    ) -> (MutexGuard<'_, State>, Option<u64>) {
         let cap = self.budget.micro_usd().unwrap_or(u64::MAX);
         let mut state = lock(&self.state);
-        let worst = loop {
-            let (spent, worst) = (state.reading.micro_usd, worst.max(state.dearest));
+        loop {
+            let (spent, worst) = (state.reading.micro_usd, worst(&state));
             if spent >= cap || state.refusal.is_some() || give_up() {
-                return Ok(None);
+                return (state, None);
             }
             let in_flight = state
                 .open
                 .values()
                 .fold(worst, |sum, it| sum.saturating_add(*it));
             if state.open.is_empty() || in_flight <= cap - spent {
-                break worst;
+                return (state, Some(worst));
             }
             let woken = self.settled.wait_timeout(state, Duration::from_millis(100));
             state = woken.unwrap_or_else(PoisonError::into_inner).0;
-        };
+        }
+    }
+
+    fn open(self: &Arc<Self>, state: &mut State, worst: u64) -> Charge {
         state.calls += 1;
-        let number = state.calls;
-        state.write(&Entry::Call {
-            number,
-            micro_usd: worst,
-            is_estimate: true,
-        })?;
-        state.open.insert(number, worst);
-        Ok(Some(Charge {
+        state.open.insert(state.calls, worst);
+        Charge {
             meter: Arc::clone(self),
-            number,
-        }))
+            number: state.calls,
+        }
+    }
+}
+
+/// Money that is set aside for a run on another machine. Dropped unsettled, all of it is charged.
+pub struct Reservation {
+    charge: Charge,
+    /// The run starts no call once it has spent this.
+    pub allowance: u64,
+    /// The allowance is all that the budget has left.
+    pub is_the_rest: bool,
+}
+
+impl Reservation {
+    /// Charges what the run reports to have cost, and notes its dearest call.
+    pub fn settle(self, micro_usd: u64, dearest_call: u64) {
+        if dearest_call > 0 {
+            let known = &mut lock(&self.charge.meter.state).dearest_remote;
+            *known = Some(dearest_call).max(*known);
+        }
+        self.charge.settle(Some(micro_usd), false);
+    }
+
+    /// Charges all of it, for a run that will never report, and gives that amount.
+    pub fn forfeit(self) -> u64 {
+        self.charge.settle(None, true)
     }
 }
 

@@ -11,9 +11,10 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 pub(crate) use endpoint::Endpoint;
 
+use crate::isolation::ListenerSource;
 use crate::model::Forwarder;
 
-/// Each sandbox has its own loopback, so these ports are free unless an endpoint takes them.
+/// In a sandbox that has its own loopback, these ports are free unless an endpoint takes them.
 const FIRST_OWN_PORT: u16 = 28_400;
 
 #[derive(Clone)]
@@ -23,6 +24,8 @@ enum Route {
     Proxy(Arc<[Endpoint]>),
     /// A port of the host's loopback, under the same number.
     Loopback(Endpoint),
+    /// Such a port, where the sandbox shares that loopback and so needs no listener.
+    Direct,
 }
 
 impl Route {
@@ -34,14 +37,16 @@ impl Route {
             Self::Loopback(endpoint) => endpoint
                 .connect()
                 .and_then(|server| endpoint::splice(client, server)),
+            Self::Direct => Ok(()),
         };
     }
 }
 
-/// The listeners of one launch, each with its port.
-pub(crate) struct Listeners(Vec<(u16, Route)>);
+/// The ways out of one launch, each with its port.
+#[derive(Default)]
+pub(crate) struct Routes(Vec<(u16, Route)>);
 
-impl Listeners {
+impl Routes {
     pub fn new(model: Option<Arc<Forwarder>>, endpoints: &[Endpoint]) -> Self {
         let (mut near, far): (Vec<_>, Vec<_>) =
             endpoints.iter().cloned().partition(Endpoint::is_loopback);
@@ -60,23 +65,23 @@ impl Listeners {
         Self(listeners)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+    pub fn ports(&self) -> Vec<u16> {
+        self.0.iter().map(|(port, _)| *port).collect()
     }
 
-    pub fn ports(&self) -> String {
-        self.0
-            .iter()
-            .map(|(port, _)| port.to_string())
-            .collect::<Vec<_>>()
-            .join(",")
-    }
-
-    /// Without a sandbox the one route is the model's, on any free port of the host.
-    pub fn listen_on_host(&mut self) -> Result<TcpListener> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-        self.0[0].0 = listener.local_addr()?.port();
-        Ok(listener)
+    /// For a sandbox that shares the host's loopback: moves siftloop's own routes to free ports of it.
+    pub fn listen_on_host(&mut self) -> Result<ListenerSource> {
+        let mut listeners = Vec::new();
+        for (port, route) in &mut self.0 {
+            if let Route::Loopback(_) = route {
+                *route = Route::Direct;
+                continue;
+            }
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+            *port = listener.local_addr()?.port();
+            listeners.push(Ok(listener));
+        }
+        Ok(Box::new(listeners.into_iter()))
     }
 
     /// The variables by which a program finds the listeners.
@@ -99,24 +104,22 @@ impl Listeners {
                         );
                     }
                 }
-                Route::Loopback(_) => {}
+                Route::Loopback(_) | Route::Direct => {}
             }
         }
         env
     }
 
     /// Serves each route on the next listener, until the result is dropped.
-    pub fn serve(
-        &self,
-        next_listener: impl Fn() -> Result<TcpListener> + Send + 'static,
-    ) -> Result<PipeWriter> {
+    pub fn serve(self, listeners: ListenerSource) -> Result<Option<PipeWriter>> {
+        let mut routes = self.0;
+        routes.retain(|(_, route)| !matches!(route, Route::Direct));
+        if routes.is_empty() {
+            return Ok(None);
+        }
         let (stopped, serving) = std::io::pipe()?;
-        let routes = self.0.clone();
         std::thread::spawn(move || -> Result<()> {
-            let listeners = routes
-                .iter()
-                .map(|_| next_listener())
-                .collect::<Result<Vec<_>>>()?;
+            let listeners = listeners.take(routes.len()).collect::<Result<Vec<_>>>()?;
             loop {
                 let mut sources = vec![PollFd::new(&stopped, PollFlags::IN)];
                 sources.extend(
@@ -140,6 +143,6 @@ impl Listeners {
                 }
             }
         });
-        Ok(serving)
+        Ok(Some(serving))
     }
 }

@@ -1,10 +1,11 @@
 //! No process outlives its run, or siftloop.
 //!
-//! In the sandbox, the kernel sees to that. Outside it, a run is a process group. A process can leave
-//! its group, so siftloop also adopts all orphans, and knows a run's by a variable.
+//! With namespaces, the kernel sees to that. Without them, a run is a process group. A process can
+//! leave its group, so where the system allows it siftloop also adopts all orphans, and knows a run's
+//! by a variable.
 
 use std::collections::HashMap;
-use std::fmt::Display;
+
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
@@ -14,7 +15,8 @@ use anyhow::Result;
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use suite::Outage;
 
-use super::Process;
+use super::ProcessSpec;
+use crate::isolation::os::{adopt_orphans, end_orphans};
 use crate::lock;
 
 /// The time that a run which has just ended gets to reach the store, after an interrupt.
@@ -43,8 +45,7 @@ pub(super) struct ProcessGroup {
 impl Supervisor {
     /// One for the whole process, which from now on is the parent of every orphan below it.
     pub fn adopting_orphans() -> Self {
-        // Without it runs still work, and the sandbox still ends them.
-        let _ = process::set_child_subreaper(Some(process::getpid()));
+        adopt_orphans();
         Self::default()
     }
 
@@ -64,11 +65,11 @@ impl Supervisor {
 
     pub(super) fn start(
         &self,
-        Process {
+        ProcessSpec {
             mut command,
-            is_sandboxed,
+            ends_with_parent,
             ..
-        }: Process,
+        }: ProcessSpec,
     ) -> Result<(ProcessGroup, Child)> {
         let mut running = lock(&self.0);
         running.started += 1;
@@ -80,7 +81,7 @@ impl Supervisor {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        let mut watchdog = (!is_sandboxed)
+        let mut watchdog = (!ends_with_parent)
             .then(|| watchdog.process_group(0).spawn())
             .transpose()?;
         command.env(MARK, running.started.to_string());
@@ -122,49 +123,4 @@ impl ProcessGroup {
         mark.inspect(|mark| end_orphans(mark));
         Ok(status)
     }
-}
-
-/// One field of a process's status, as proc_pid_status(5) names it.
-fn status(process: impl Display, field: &str) -> Option<String> {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let mut values = status
-        .lines()
-        .filter_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
-    values.next().map(|value| value.trim().to_owned())
-}
-
-fn end_orphans(mark: &str) {
-    // Each orphan that ends hands its own children to us.
-    while orphans()
-        .filter(|orphan| end_if_marked(*orphan, mark))
-        .count()
-        > 0
-    {}
-}
-
-fn end_if_marked(orphan: Pid, mark: &str) -> bool {
-    let environment = std::fs::read(format!("/proc/{}/environ", orphan.as_raw_nonzero()));
-    if environment.is_ok_and(|all| {
-        all.split(|byte| *byte == 0)
-            .any(|entry| entry == mark.as_bytes())
-    }) {
-        return process::kill_process(orphan, Signal::KILL).is_ok()
-            && process::waitpid(Some(orphan), WaitOptions::empty()).is_ok();
-    }
-    // A dead one has no environment left. No child that siftloop waits for has its own session.
-    // In a container the session's id may be 0, which rustix's `getsid` cannot return.
-    if status(orphan.as_raw_nonzero(), "NSsid") != status("self", "NSsid") {
-        let _ = process::waitpid(Some(orphan), WaitOptions::NOHANG);
-    }
-    false
-}
-
-/// The kernel gives orphans to the first thread.
-fn orphans() -> impl Iterator<Item = Pid> {
-    let list = format!("/proc/self/task/{}/children", std::process::id());
-    let children = std::fs::read_to_string(list).unwrap_or_default();
-    let pids = children
-        .split_whitespace()
-        .filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
-    pids.collect::<Vec<_>>().into_iter()
 }

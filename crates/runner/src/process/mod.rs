@@ -3,7 +3,7 @@
 mod group;
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{PipeReader, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
@@ -12,10 +12,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
+use rustix::io::Errno;
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+use crate::isolation::os;
+pub use crate::isolation::os::ignores_hangups;
 use group::ProcessGroup;
 pub use group::Supervisor;
 
@@ -78,6 +80,7 @@ pub enum Cut {
     Cancelled,
 }
 
+/// What a program printed, and how it ended.
 #[derive(Debug, Clone, Default)]
 pub struct Output {
     /// None if a signal ended it.
@@ -126,26 +129,26 @@ impl Watch {
     }
 }
 
-/// Input as a file in memory, so that a child which never reads it blocks nobody.
+/// Input as a file, so that a child which never reads it blocks nobody.
 pub(crate) fn input(bytes: &[u8]) -> Result<File> {
-    let mut file = File::from(memfd_create("input", MemfdFlags::CLOEXEC)?);
+    let mut file = os::anonymous_file()?;
     file.write_all(bytes)?;
     file.rewind()?;
     Ok(file)
 }
 
 /// A program to start.
-pub struct Process {
+pub struct ProcessSpec {
     pub command: Command,
-    /// A sandbox ends it if siftloop is killed.
-    pub is_sandboxed: bool,
+    /// Its sandbox ends it if siftloop is killed, so it needs no watchdog.
+    pub ends_with_parent: bool,
     /// Takes its standard output, which is otherwise kept in memory.
     pub stdout: Option<File>,
 }
 
 impl Supervisor {
     /// Starts a program that the caller talks to over its input and output.
-    pub(crate) fn converse(&self, mut process: Process) -> Result<Session> {
+    pub(crate) fn converse(&self, mut process: ProcessSpec) -> Result<Session> {
         process
             .command
             .stdin(Stdio::piped())
@@ -156,7 +159,7 @@ impl Supervisor {
     }
 
     /// Runs a program to its end, and then ends whatever it left running.
-    pub fn run(&self, mut process: Process, watch: &Watch) -> Result<Output> {
+    pub fn run(&self, mut process: ProcessSpec, watch: &Watch) -> Result<Output> {
         let stdout = process.stdout.take().map_or_else(Stdio::piped, Stdio::from);
         process.command.stdout(stdout).stderr(Stdio::piped());
         let (mut group, mut child) = self.start(process)?;
@@ -215,9 +218,31 @@ impl Pipe {
     }
 }
 
+/// A pipe that becomes readable when the child has ended. The child is not reaped, so that its id
+/// stays its own until its group has been signalled.
+fn exit_of(child: &Child) -> Result<PipeReader> {
+    let ((exit, mut ended), id) = (std::io::pipe()?, Pid::from_child(child));
+    std::thread::Builder::new().spawn(move || {
+        loop {
+            match waitid(
+                WaitId::Pid(id),
+                WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
+            ) {
+                Err(Errno::INTR) => {}
+                // macOS also reports a child that has only been stopped.
+                Ok(Some(status)) if status.stopped() => {
+                    std::thread::sleep(Duration::from_millis(100))
+                }
+                _ => return ended.write_all(&[0]),
+            }
+        }
+    })?;
+    Ok(exit)
+}
+
 /// Waits for the process itself, not for its pipes, which a descendant may hold open.
 fn supervise(child: &Child, pipes: &mut [Pipe; 2], watch: &Watch) -> Result<Option<Cut>> {
-    let exit = pidfd_open(Pid::from_child(child), PidfdFlags::empty())?;
+    let exit = exit_of(child)?;
     let (mut worked, mut silent, mut last) = (Duration::ZERO, Duration::ZERO, Instant::now());
     loop {
         let mut sources = vec![PollFd::new(&exit, PollFlags::IN)];

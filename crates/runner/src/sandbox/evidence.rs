@@ -8,6 +8,7 @@ use suite::paths::real;
 
 use super::Sandbox;
 use super::view::View;
+use crate::isolation::PathRule;
 
 const FOLDER: &str = "evidence";
 
@@ -35,7 +36,7 @@ impl Evidence {
         } else {
             Vec::new()
         };
-        if sandbox.is_on() {
+        if sandbox.has_namespaces() {
             entries
                 .iter()
                 .chain([&source])
@@ -75,7 +76,7 @@ impl Evidence {
         Ok(Self::Parts(parts))
     }
 
-    /// Makes its place in a working folder: a mount point, or without a sandbox, links.
+    /// Makes its place in a working folder: a mount point, or where nothing can be mounted, links.
     pub fn make_room(&self, sandbox: &Sandbox, work: &Path) -> Result<()> {
         let folder = work.join(FOLDER);
         ensure!(
@@ -83,7 +84,7 @@ impl Evidence {
             "the workspace has its own `{FOLDER}`, where the case's evidence belongs; rename it"
         );
         match self {
-            _ if sandbox.is_on() => fs_err::create_dir(folder)?,
+            _ if sandbox.has_namespaces() => fs_err::create_dir(folder)?,
             Self::Whole(source) => fs_err::os::unix::fs::symlink(source, folder)?,
             Self::Parts(parts) => {
                 fs_err::create_dir(&folder)?;
@@ -95,18 +96,24 @@ impl Evidence {
         Ok(())
     }
 
-    pub fn show(&self, view: &mut View, work: &Path) {
-        let folder = work.join(FOLDER);
+    pub fn show(&self, sandbox: &Sandbox, view: &mut View, work: &Path) {
+        let target = work.join(FOLDER);
         match self {
-            Self::Whole(source) => view.show_evidence(source, &folder),
+            Self::Whole(source) => view.show_evidence(source, &target),
             Self::Parts(parts) => {
-                view.add("--tmpfs", &[&folder]);
-                for (source, name) in parts {
-                    view.show_evidence(source, &folder.join(name));
+                if sandbox.has_namespaces() {
+                    // The parts are mounted in an empty folder, so that none leaves a trace in the run's.
+                    view.rules.push(PathRule::Hide {
+                        target: target.clone(),
+                        is_folder: true,
+                    });
                 }
-                view.add("--remount-ro", &[&folder]);
+                for (source, name) in parts {
+                    view.show_evidence(source, &target.join(name));
+                }
             }
         }
+        view.rules.push(PathRule::Freeze { target });
     }
 }
 

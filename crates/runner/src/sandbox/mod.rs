@@ -1,25 +1,27 @@
-//! Where outside programs run: a fresh home and working folder, inside bubblewrap unless it is off.
+//! Where outside programs run: a fresh home and working folder, and the policy that
+//! keeps them there.
 
-mod entry;
 mod evidence;
 mod folders;
+mod probe;
 mod program;
 mod run_dir;
 mod view;
 
-use std::path::{Component, PathBuf};
+use std::path::Component;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use suite::paths::real;
-use suite::{Outage, Suite, config};
+use suite::{Suite, config};
 
-pub use entry::enter_sandbox_if_asked;
+pub(crate) use probe::Probed;
 pub use program::on_path;
 pub(crate) use program::{Locator, Program, Shims, named_files};
-pub(crate) use run_dir::{HOME, Launch, MODEL_URL, Network, RunDir, WORK};
+pub(crate) use run_dir::{HOME, Launch, MODEL_URL, Network, RunDir, TEMPORARY, WORK};
 
+use crate::isolation::{self, Isolation, Separation};
 use crate::model::Secrets;
 use crate::network::Endpoint;
 use crate::process::{Cancel, Supervisor, Watch};
@@ -32,9 +34,9 @@ const INTERPRETERS: [&str; 3] = ["python3", "python", "node"];
 
 const EXPOSED: &str = "The sandbox is off. A run gets a fresh home and working folder, but it can read and change all that you can, including the keys, the ledger and the evidence, and it can reach the network.";
 
+/// What all the runs of one suite share.
 pub(crate) struct Sandbox {
-    /// None if the sandbox is off.
-    bubblewrap: Option<PathBuf>,
+    pub isolation: &'static dyn Isolation,
     config: config::Sandbox,
     locator: Locator,
     supervisor: Supervisor,
@@ -50,16 +52,9 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
+    /// Refuses unless the isolation works on this machine.
     pub fn open(suite: &Suite) -> Result<Self> {
         let mut config = suite.config.sandbox.clone();
-        let bubblewrap = if config.off {
-            log::warn!("{EXPOSED}");
-            None
-        } else {
-            Some(on_path("bwrap").context(
-                "the sandbox needs bubblewrap; install it with `sudo apt-get install bubblewrap`, or accept the risk with `sandbox: off`",
-            )?)
-        };
         for path in config.read.iter_mut().chain(&mut config.cache) {
             // Mounts are ordered and compared by their paths.
             if path.components().any(|part| part == Component::ParentDir) {
@@ -71,8 +66,8 @@ impl Sandbox {
                 path.display()
             );
         }
-        Ok(Self {
-            bubblewrap,
+        let sandbox = Self {
+            isolation: isolation::of(suite)?,
             locator: Locator::of(suite),
             supervisor: suite.registry.get().cloned().unwrap_or_default(),
             // Before `hidden`, which hides it.
@@ -88,7 +83,12 @@ impl Sandbox {
                 .collect::<Result<_>>()?,
             secrets: Secrets::of(suite),
             config,
-        })
+        };
+        match sandbox.is_on() {
+            true => probe::require_confinement(&sandbox, suite)?,
+            false => log::warn!("{EXPOSED}"),
+        }
+        Ok(sandbox)
     }
 
     /// A scorer's own script usually lies among the keys or scorers, so those it may name.
@@ -98,7 +98,11 @@ impl Sandbox {
     }
 
     pub fn is_on(&self) -> bool {
-        self.bubblewrap.is_some()
+        self.isolation.separation() != Separation::Off
+    }
+
+    pub fn has_namespaces(&self) -> bool {
+        self.isolation.separation() == Separation::Namespaces
     }
 
     /// Whether a folder can be shown with its changes kept apart, which takes bubblewrap 0.11, Linux
@@ -113,14 +117,14 @@ impl Sandbox {
                 .run(Launch::new(&Program::shell("rm -r a && mkdir a"), watch))?
                 .succeeded())
         };
-        self.is_on() && *self.has_overlays.get_or_init(|| trial().unwrap_or(false))
+        self.has_namespaces() && *self.has_overlays.get_or_init(|| trial().unwrap_or(false))
     }
 
     fn shared(&self) -> &Program {
         self.shared.get_or_init(|| {
             let mut shared = Program::default();
             if self.is_on() {
-                shared.paths = view::system_paths();
+                shared.paths = self.isolation.system_paths();
                 shared.paths.extend(self.config.read.iter().cloned());
                 INTERPRETERS
                     .iter()
@@ -128,40 +132,5 @@ impl Sandbox {
             }
             shared
         })
-    }
-
-    /// Starts a process that does nothing, to learn whether this machine lets bubblewrap work.
-    pub fn probe(&self) -> Result<()> {
-        let watch = Watch::new(Duration::from_secs(60), &Cancel::default());
-        let dir = RunDir::new(self)?;
-        if self.is_on()
-            && let Err(error) = dir.run(Launch::new(&Program::shell(":"), watch))
-        {
-            let restricted =
-                std::fs::read_to_string("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
-            bail!(Outage(format!(
-                "{error:#}\n  remedy: {}",
-                remedy(restricted.ok().as_deref())
-            )));
-        }
-        Ok(())
-    }
-}
-
-fn remedy(apparmor_restriction: Option<&str>) -> &'static str {
-    if apparmor_restriction.is_some_and(|setting| setting.trim() == "1") {
-        "Ubuntu restricts user namespaces here; give bwrap the AppArmor profile in docs/sandbox.md, or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`"
-    } else {
-        "bubblewrap needs user namespaces, which containers often forbid; allow them (docs/sandbox.md), or accept the risk with `sandbox: off`"
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn ubuntus_restriction_is_named_only_when_it_is_on() {
-        assert!(super::remedy(Some("1\n")).contains("AppArmor"));
-        assert!(!super::remedy(Some("0\n")).contains("AppArmor"));
-        assert!(!super::remedy(None).contains("AppArmor"));
     }
 }

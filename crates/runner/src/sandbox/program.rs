@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use suite::Suite;
 use suite::paths::real;
 
-use super::view::SYSTEM;
+use crate::isolation::SYSTEM;
 
 /// More links and interpreters in a row than this are a cycle.
 const MAX_HOPS: usize = 16;

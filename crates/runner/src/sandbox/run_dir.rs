@@ -2,11 +2,10 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsString;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use suite::paths::real;
@@ -15,21 +14,22 @@ use suite::{Artifacts, Outage};
 use super::evidence::Evidence;
 use super::folders::Folders;
 use super::view::View;
-use super::{Program, Sandbox, entry};
+use super::{Program, Sandbox};
+use crate::isolation::{Confined, Endpoints, PathRule, Policy, os};
 use crate::model::Forwarder;
-use crate::network::Listeners;
-use crate::process::{self, Output, Process, Session, Watch};
-use crate::scratch;
+use crate::network::Routes;
+use crate::process::{self, Output, ProcessSpec, Session, Watch};
+use crate::{lock, scratch};
 
 pub(crate) const WORK: &str = "work";
 pub(crate) const HOME: &str = "home";
 const ARTIFACTS: &str = "artifacts";
-const TEMPORARY: &str = "tmp";
+pub(crate) const TEMPORARY: &str = "tmp";
 /// The folder that the kernel needs beside an overlay's changes.
 const OVERLAY: &str = "overlay";
 /// In a program's arguments and variables, this stands for the address of the model's forwarder.
 pub(crate) const MODEL_URL: &str = "{siftloop-model-url}";
-/// Every run has the same paths, so that no arm can be told from another by them.
+/// With namespaces every run has the same paths, so that no arm can be told from another by them.
 const INSIDE: &str = "/siftloop";
 
 /// What a `setup` needs in order to reach a package registry from behind a proxy.
@@ -84,16 +84,14 @@ pub(crate) struct RunDir<'a> {
     brought: Program,
     /// More host folders to show, by their names in the run folder.
     lent: Vec<(PathBuf, &'static str)>,
+    /// Rules that outrank all others.
+    pub(super) last_rules: Vec<PathRule>,
 }
 
 impl<'a> RunDir<'a> {
     pub fn new(sandbox: &'a Sandbox) -> Result<Self> {
         sandbox.scratch.require_room()?;
-        let spare = sandbox
-            .spare
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop();
+        let spare = lock(&sandbox.spare).pop();
         let mut folders = spare.map_or_else(|| sandbox.scratch.folder().map(Folders::new), Ok)?;
         let nothing = Artifacts::default();
         for part in [WORK, HOME, TEMPORARY] {
@@ -108,6 +106,7 @@ impl<'a> RunDir<'a> {
             evidence: None,
             brought: Program::default(),
             lent: Vec::new(),
+            last_rules: Vec::new(),
         })
     }
 
@@ -152,11 +151,11 @@ impl<'a> RunDir<'a> {
 
     /// Where a program in the run folder finds it.
     pub fn inside(&self, part: &str) -> PathBuf {
-        if self.sandbox.is_on() {
-            Path::new(INSIDE).join(part)
-        } else {
-            self.host(part)
+        if self.sandbox.has_namespaces() {
+            return Path::new(INSIDE).join(part);
         }
+        let lent = self.lent.iter().find(|(_, name)| *name == part);
+        lent.map_or_else(|| self.host(part), |(folder, _)| folder.clone())
     }
 
     fn cache(&self, index: usize) -> PathBuf {
@@ -179,7 +178,7 @@ impl<'a> RunDir<'a> {
         let copies = config.cache.iter().enumerate().map(|(index, path)| {
             (
                 path,
-                if self.sandbox.is_on() {
+                if self.sandbox.has_namespaces() {
                     path.clone()
                 } else {
                     self.cache(index)
@@ -212,13 +211,8 @@ impl<'a> RunDir<'a> {
     }
 
     /// Shows a host folder at `inside(name)`, read-only.
-    pub fn lend(&mut self, folder: &Path, name: &'static str) -> Result<()> {
-        if self.sandbox.is_on() {
-            self.lent.push((folder.to_owned(), name));
-        } else {
-            fs_err::os::unix::fs::symlink(folder, self.host(name))?;
-        }
-        Ok(())
+    pub fn lend(&mut self, folder: &Path, name: &'static str) {
+        self.lent.push((real(folder), name));
     }
 
     /// Puts a file or folder at `evidence/`, without copying it.
@@ -238,30 +232,18 @@ impl<'a> RunDir<'a> {
 
     /// Runs a program in the working folder. What it prints comes back with credentials masked.
     pub fn run(&self, launch: Launch) -> Result<Output> {
-        let mut listeners = match &launch.network {
+        let mut routes = match &launch.network {
             Network::Agent(model) if self.sandbox.is_on() => {
-                Listeners::new(model.clone(), &self.sandbox.endpoints)
+                Routes::new(model.clone(), &self.sandbox.endpoints)
             }
-            Network::Agent(model) => Listeners::new(model.clone(), &[]),
-            Network::Sealed | Network::Host => Listeners::new(None, &[]),
+            Network::Agent(model) => Routes::new(model.clone(), &[]),
+            Network::Sealed | Network::Host => Routes::default(),
         };
-        let input = process::input(launch.stdin)?;
-        let on_host = (!listeners.is_empty() && !self.sandbox.is_on())
-            .then(|| listeners.listen_on_host())
+        let on_host = (!self.sandbox.has_namespaces())
+            .then(|| routes.listen_on_host())
             .transpose()?;
-        let mut command = self.command(&launch, &listeners)?;
-        let _serving = if let Some(listener) = on_host {
-            command.stdin(input);
-            Some(listeners.serve(move || Ok(listener.try_clone()?))?)
-        } else if !listeners.is_empty() {
-            let (ours, theirs) = UnixStream::pair()?;
-            entry::send(&ours, input)?;
-            command.stdin(OwnedFd::from(theirs));
-            Some(listeners.serve(move || Ok(entry::receive(&ours)?.into()))?)
-        } else {
-            command.stdin(input);
-            None
-        };
+        let Confined { command, listeners } = self.confine(&launch, &routes)?;
+        let _serving = routes.serve(on_host.unwrap_or(listeners))?;
 
         let mut output = self
             .sandbox
@@ -269,9 +251,10 @@ impl<'a> RunDir<'a> {
             .run(self.process(command), &launch.watch)?;
         output.stdout = self.sandbox.secrets.mask(output.stdout);
         output.stderr = self.sandbox.secrets.mask_text(output.stderr);
-        let never_started = output.code == Some(1)
+        let prefix = self.sandbox.isolation.complaint_prefix();
+        let never_started = !output.succeeded()
             && output.stdout.is_empty()
-            && output.stderr.starts_with(entry::COMPLAINT);
+            && prefix.is_some_and(|it| output.stderr.starts_with(it));
         ensure!(
             !never_started,
             Outage(format!(
@@ -284,40 +267,33 @@ impl<'a> RunDir<'a> {
 
     /// Starts a program, without a network, that the caller talks to over its input and output.
     pub fn converse(&self, launch: &Launch) -> Result<Session> {
-        let command = self.command(launch, &Listeners::new(None, &[]))?;
+        let command = self.confine(launch, &Routes::default())?.command;
         self.sandbox.supervisor.converse(self.process(command))
     }
 
-    fn process(&self, command: Command) -> Process {
-        Process {
+    fn process(&self, command: Command) -> ProcessSpec {
+        ProcessSpec {
             command,
-            is_sandboxed: self.sandbox.is_on(),
+            ends_with_parent: self.sandbox.has_namespaces(),
             stdout: None,
         }
     }
 
-    fn command(&self, launch: &Launch, listeners: &Listeners) -> Result<Command> {
-        let mut argv = Vec::new();
-        if let Some(bubblewrap) = &self.sandbox.bubblewrap {
-            argv.push(bubblewrap.into());
-            argv.extend(self.bubblewrap_arguments(launch, listeners)?);
-        }
-        let found = listeners.env();
+    fn confine(&self, launch: &Launch, routes: &Routes) -> Result<Confined> {
+        let found = routes.env();
         let address = found.iter().find(|(name, _)| name == "SIFTLOOP_BASE_URL");
         let filled = |text: &OsString| match text.to_str().zip(address) {
             Some((text, (_, address))) => text.replace(MODEL_URL, address).into(),
             None => text.clone(),
         };
-        argv.extend(launch.program.argv.iter().map(filled));
-        let mut command = Command::new(&argv[0]);
-        command
-            .args(&argv[1..])
-            .current_dir(self.host(WORK))
-            .env_clear();
-        self.set_environment(&mut command, launch)?;
+        let argv = Vec::from_iter(launch.program.argv.iter().map(filled));
+        let (policy, input) = (self.policy(launch, routes), process::input(launch.stdin)?);
+        let mut confined = self.sandbox.isolation.apply(&policy, &argv, input)?;
+        let command = confined.command.current_dir(self.host(WORK)).env_clear();
+        self.set_environment(command, launch)?;
         command.envs(found.iter().cloned());
         command.envs(launch.env.iter().map(|(name, value)| (name, filled(value))));
-        Ok(command)
+        Ok(confined)
     }
 
     fn set_environment(&self, command: &mut Command, launch: &Launch) -> Result<()> {
@@ -338,7 +314,7 @@ impl<'a> RunDir<'a> {
             .env("HOME", self.inside(HOME))
             .env("TMPDIR", self.inside(TEMPORARY))
             .env("SHELL", "/bin/bash")
-            .env("LANG", "C.UTF-8")
+            .env("LANG", os::LOCALE)
             .env("TZ", "UTC");
         // Without an identity `git commit` fails.
         for role in ["AUTHOR", "COMMITTER"] {
@@ -360,86 +336,64 @@ impl<'a> RunDir<'a> {
         Ok(())
     }
 
-    fn bubblewrap_arguments(
-        &self,
-        launch: &Launch,
-        listeners: &Listeners,
-    ) -> Result<Vec<OsString>> {
-        let isolation = "--unshare-all --die-with-parent --new-session --cap-drop ALL --hostname localhost --proc /proc --dev /dev";
-        let mut arguments: Vec<OsString> = isolation.split(' ').map(Into::into).collect();
-        let mut opened = [
-            &self.sandbox.shared().paths[..],
-            &self.brought.paths,
-            &launch.program.paths,
-        ]
-        .concat();
-        if matches!(launch.network, Network::Host) {
-            arguments.push("--share-net".into());
-            opened.push("/etc/resolv.conf".into());
+    fn policy(&self, launch: &Launch, routes: &Routes) -> Policy {
+        let (sandbox, work) = (self.sandbox, self.inside(WORK));
+        let mut view = View::new(&sandbox.hidden, sandbox.isolation.separation());
+        if sandbox.has_namespaces() {
+            view.write(&self.host(TEMPORARY), Path::new("/tmp"));
         }
-
-        let mut view = View::new(&self.sandbox.hidden);
-        view.add("--bind", &[&self.host(TEMPORARY), Path::new("/tmp")]);
-        view.open(opened);
-        for (index, cache) in self.sandbox.config.cache.iter().enumerate() {
+        view.open(
+            [
+                &sandbox.shared().paths[..],
+                &self.brought.paths,
+                &launch.program.paths,
+            ]
+            .concat(),
+        );
+        for (index, cache) in sandbox.config.cache.iter().enumerate() {
             if self.cache(index).exists() {
                 view.replace(cache, &self.cache(index));
             }
         }
-        // Each is a mount of its own, so that a program cannot put a link in its place.
+        // Each has a rule of its own, so that a program cannot put a link in its place.
         match self.lower.get() {
-            Some(lower) => {
-                view.add("--overlay-src", &[lower]);
-                view.add(
-                    "--overlay",
-                    &[&self.host(WORK), &self.host(OVERLAY), &self.inside(WORK)],
-                );
-            }
-            None => view.add("--bind", &[&self.host(WORK), &self.inside(WORK)]),
+            Some(lower) => view.rules.push(PathRule::Overlay {
+                lower: lower.clone(),
+                upper: self.host(WORK),
+                spare: self.host(OVERLAY),
+                target: work.clone(),
+            }),
+            None => view.write(&self.host(WORK), &work),
         }
         for part in [HOME, TEMPORARY] {
-            view.add("--bind", &[&self.host(part), &self.inside(part)]);
+            view.write(&self.host(part), &self.inside(part));
         }
         if self.is_staged.get() {
-            view.add(
-                "--ro-bind",
-                &[&self.host(ARTIFACTS), &self.inside(ARTIFACTS)],
-            );
+            view.read(&self.host(ARTIFACTS), &self.inside(ARTIFACTS));
         }
         for (folder, name) in &self.lent {
-            view.add("--ro-bind", &[folder, &self.inside(name)]);
+            view.read(folder, &self.inside(name));
         }
         if let Some(evidence) = &self.evidence {
-            evidence.show(&mut view, &self.inside(WORK));
+            evidence.show(sandbox, &mut view, &work);
         }
-        view.add("--chdir", &[&self.inside(WORK)]);
-        let entry = self.inside("entry");
-        if !listeners.is_empty() {
-            view.add("--ro-bind", &[&own_binary()?, &entry]);
+        view.rules.extend_from_slice(&self.last_rules);
+        Policy {
+            paths: view.rules,
+            work,
+            endpoints: match launch.network {
+                Network::Host => Endpoints::Any,
+                _ => Endpoints::Ports(routes.ports()),
+            },
         }
-        arguments.extend(view.into_arguments());
-        arguments.push("--".into());
-        if !listeners.is_empty() {
-            arguments.extend([entry.into(), entry::FLAG.into(), listeners.ports().into()]);
-        }
-        Ok(arguments)
     }
 }
 
 impl Drop for RunDir<'_> {
     fn drop(&mut self) {
-        // Folders that cannot be tidied are removed whole.
-        let tidied = self.folders.take().and_then(|folders| folders.tidy().ok());
-        let spare = self.sandbox.spare.lock();
-        spare.unwrap_or_else(PoisonError::into_inner).extend(tidied);
+        // Folders are removed whole if they cannot be tidied, or if a process may still write to them.
+        let folders = self.folders.take().filter(|_| os::ENDS_ORPHANS);
+        let tidied = folders.and_then(|folders| folders.tidy().ok());
+        lock(&self.sandbox.spare).extend(tidied);
     }
-}
-
-/// This binary, or the one that an upgrade has put in its place while a long loop ran.
-fn own_binary() -> Result<PathBuf> {
-    let path = std::env::current_exe()?;
-    Ok(path
-        .to_str()
-        .and_then(|path| path.strip_suffix(" (deleted)"))
-        .map_or(path.clone(), Into::into))
 }

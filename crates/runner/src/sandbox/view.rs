@@ -1,48 +1,14 @@
-//! What a sandboxed process sees of the host's files, as bubblewrap's arguments.
+//! What a sandboxed process sees of the host's files, as the rules of a policy.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsString;
+
 use std::path::{Path, PathBuf};
 
 use suite::paths::real;
 use suite::{Suite, Workspace};
 
+use crate::isolation::{PathRule, SYSTEM, Separation};
 use crate::scratch::Scratch;
-
-pub(super) const SYSTEM: [&str; 8] = [
-    "/usr", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
-];
-
-/// The entries of /etc that tools need, by how their names begin. The rest may hold secrets.
-const ETC: [&str; 20] = [
-    "alternatives",
-    "ca-certificates",
-    "fonts",
-    "group",
-    "hosts",
-    "ImageMagick",
-    "java",
-    "ld.so.cache",
-    "localtime",
-    "magic",
-    "maven",
-    "mime.types",
-    "mono",
-    "nsswitch.conf",
-    "os-release",
-    "passwd",
-    "perl",
-    "protocols",
-    "services",
-    "wireshark",
-];
-const CERTIFICATES: [&str; 5] = [
-    "/etc/ssl/certs",
-    "/etc/ssl/openssl.cnf",
-    "/etc/pki/ca-trust",
-    "/etc/pki/tls/certs",
-    "/etc/crypto-policies",
-];
 
 /// Opening these would open the host's processes, devices and sockets.
 const NEVER_OPENED: [&str; 5] = ["/proc", "/dev", "/sys", "/run", "/siftloop"];
@@ -91,7 +57,7 @@ impl Hidden {
         Scratch::all(&scratch).for_each(|folder| hide(&folder, Secrecy::Private));
         let homes = std::env::home_dir()
             .into_iter()
-            .chain(["/home".into(), "/root".into()]);
+            .chain(["/home", "/root", "/Users"].map(PathBuf::from));
         // The working instructions would contaminate every other arm.
         let instructions = suite
             .artifacts
@@ -105,11 +71,9 @@ impl Hidden {
         }
         let mut neighbours: HashMap<&Path, usize> = HashMap::new();
         for case in &suite.cases {
-            let workspace = case.workspace.as_ref().map(|workspace| match workspace {
-                Workspace::Folder(path) | Workspace::Repository { repo: path, .. } => path,
-            });
+            let workspace = case.workspace.as_ref().map(Workspace::path);
             for (path, secrecy) in [
-                (case.evidence.as_ref(), Secrecy::Evidence),
+                (case.evidence.as_deref(), Secrecy::Evidence),
                 (workspace, Secrecy::Covered),
             ] {
                 let Some(path) = path else { continue };
@@ -161,49 +125,49 @@ impl Hidden {
     }
 }
 
-/// The host's programs and libraries.
-pub(super) fn system_paths() -> Vec<PathBuf> {
-    let is_needed =
-        |name: &str| ETC.iter().any(|start| name.starts_with(start)) && !name.ends_with('-');
-    let etc = std::fs::read_dir("/etc").into_iter().flatten().flatten();
-    let etc = etc
-        .filter(|entry| entry.file_name().to_str().is_some_and(is_needed))
-        .map(|entry| entry.path());
-    let named = SYSTEM.iter().chain(&CERTIFICATES).map(PathBuf::from);
-    named.chain(etc).filter(|path| path.exists()).collect()
-}
-
+/// The rules of one policy, as they are put together.
 pub(super) struct View<'a> {
     hidden: &'a Hidden,
-    arguments: Vec<OsString>,
-    /// Each mount so far, and whether it shows the host's files or hides them.
+    /// Whether a file can be shown at another path than its own.
+    has_mounts: bool,
+    pub rules: Vec<PathRule>,
+    /// Each rule so far, and whether it shows the host's files or hides them.
     shown: BTreeMap<PathBuf, bool>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(hidden: &'a Hidden) -> Self {
+    pub fn new(hidden: &'a Hidden, separation: Separation) -> Self {
         Self {
             hidden,
-            arguments: Vec::new(),
+            has_mounts: separation == Separation::Namespaces,
+            rules: Vec::new(),
             shown: BTreeMap::new(),
         }
     }
 
-    pub fn add(&mut self, option: &str, paths: &[&Path]) {
-        self.arguments.push(option.into());
-        self.arguments.extend(paths.iter().map(Into::into));
+    /// Shows a folder in which nothing is secret, read-only.
+    pub fn read(&mut self, source: &Path, target: &Path) {
+        let (source, target) = (source.to_owned(), self.place(source, target));
+        self.rules.push(PathRule::Read { source, target });
+    }
+
+    /// Shows a folder of the run's own.
+    pub fn write(&mut self, source: &Path, target: &Path) {
+        let (source, target) = (source.to_owned(), self.place(source, target));
+        self.rules.push(PathRule::Write { source, target });
+    }
+
+    fn place(&self, source: &Path, target: &Path) -> PathBuf {
+        if self.has_mounts { target } else { source }.to_owned()
     }
 
     /// Shows host paths where they are, read-only.
     pub fn open(&mut self, mut paths: Vec<PathBuf>) {
         if paths.iter().any(|path| path.parent().is_none()) {
-            paths.extend(
-                std::fs::read_dir("/")
-                    .into_iter()
-                    .flatten()
-                    .flatten()
-                    .map(|entry| entry.path()),
-            );
+            paths.extend(crate::entries(Path::new("/")).map(|entry| entry.path()));
+        }
+        if !self.has_mounts {
+            paths = paths.iter().map(|path| real(path)).collect();
         }
         // A folder comes before what lies in it.
         paths.sort();
@@ -223,52 +187,43 @@ impl<'a> View<'a> {
                 && source.starts_with("/usr")
                 && source != path
             {
-                self.add("--symlink", &[&source, &path]);
-                self.shown.insert(path, true);
+                self.shown.insert(path.clone(), true);
+                self.rules.push(PathRule::Link {
+                    source,
+                    target: path,
+                });
             } else if !self.hidden.forbids(&source, Secrecy::Evidence) {
-                self.mount("--ro-bind", &source, &source, &path, Secrecy::Covered);
+                self.read(&source, &path);
+                self.hide_within(&source, &self.place(&source, &path), Secrecy::Covered);
             }
         }
     }
 
-    /// Shows a writable copy of a host folder in its place.
+    /// Shows a writable copy of a host folder, in its place if that can be done.
     pub fn replace(&mut self, original: &Path, copy: &Path) {
         let source = real(original);
         if !self.hidden.forbids(&source, Secrecy::Evidence) {
-            self.mount("--bind", copy, &source, original, Secrecy::Covered);
+            self.write(copy, original);
+            self.hide_within(&source, &self.place(copy, original), Secrecy::Covered);
         }
     }
 
     pub fn show_evidence(&mut self, source: &Path, target: &Path) {
-        self.mount("--ro-bind", source, source, target, Secrecy::Private);
+        self.read(source, target);
+        self.hide_within(source, &self.place(source, target), Secrecy::Private);
     }
 
-    /// Mounts `source`, which holds what `original` holds, and covers what is hidden in it.
-    fn mount(
-        &mut self,
-        option: &str,
-        source: &Path,
-        original: &Path,
-        target: &Path,
-        from: Secrecy,
-    ) {
-        self.add(option, &[source, target]);
+    /// Notes that `target` shows what `original` holds, and covers what is hidden in it.
+    fn hide_within(&mut self, original: &Path, target: &Path, from: Secrecy) {
         self.shown.insert(target.to_owned(), true);
         for secret in self.hidden.under(original, from) {
             let inner = secret.components().skip(original.components().count());
-            let cover: PathBuf = target.components().chain(inner).collect();
-            if secret.is_dir() {
-                self.add("--tmpfs", &[&cover]);
-            } else {
-                // Devices do not open on such a mount, so reading it fails.
-                self.add("--ro-bind", &[Path::new("/dev/null"), &cover]);
-            }
-            self.shown.insert(cover, false);
+            let target: PathBuf = target.components().chain(inner).collect();
+            self.shown.insert(target.clone(), false);
+            self.rules.push(PathRule::Hide {
+                target,
+                is_folder: secret.is_dir(),
+            });
         }
-    }
-
-    pub fn into_arguments(mut self) -> Vec<OsString> {
-        self.add("--remount-ro", &[Path::new("/")]);
-        self.arguments
     }
 }

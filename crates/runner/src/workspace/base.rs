@@ -22,7 +22,7 @@ const LARGE: &str = "large";
 const MAX_PATHS: usize = 500;
 
 const OWN_INDEX: &str = r#"set -e
-own=$(mktemp -d)
+own=$(mktemp -d "$TMPDIR/XXXXXX")
 export GIT_DIR="$HISTORY" GIT_WORK_TREE=. GIT_INDEX_FILE="$own/index" GIT_OBJECT_DIRECTORY="$own"
 export GIT_ALTERNATE_OBJECT_DIRECTORIES="$HISTORY/objects" HOME="$own""#;
 const ADD_ALL: &str = r#"git read-tree HEAD
@@ -69,7 +69,7 @@ impl Base {
 
     /// What the agent changed, as a patch on standard output. Ignored files are no part of it.
     pub fn diff(&self, dir: &mut RunDir, case: &Case) -> Result<Output> {
-        dir.lend(&self.work().join(".git"), HISTORY)?;
+        dir.lend(&self.work().join(".git"), HISTORY);
         let (add, paths) = match dir.is_overlay().then(|| self.written(dir)).flatten() {
             Some(paths) if paths.is_empty() => return script(dir, ":", paths, &[]),
             Some(paths) => (ADD_NAMED, paths),

@@ -175,6 +175,7 @@ fn leaving_a_child(then: &str, sandbox: &str) -> (Fixture, std::path::PathBuf) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn no_process_outlives_its_run() {
     for sandbox in ["", "sandbox: off"] {
         let (fixture, lock) = leaving_a_child("echo done", sandbox);
@@ -184,6 +185,7 @@ fn no_process_outlives_its_run() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_signal_ends_the_children_and_loses_no_finished_run() {
     for (sandbox, signal) in [
         ("", Signal::KILL),
@@ -230,6 +232,7 @@ fn another_folder_of_instructions_can_be_run() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn nothing_that_a_run_leaves_reaches_the_next() {
     let script = r#"cat "$SIFTLOOP_ARTIFACTS/CLAUDE.md"; ls -A . ~ "$TMPDIR" | grep -c left
 stat -c %a ~ "$TMPDIR"

@@ -17,6 +17,7 @@ fn a_running_tool_is_not_idleness() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_200_gb_image_is_mounted_and_never_copied() {
     let fixture = Fixture::scripted("stat -c '%s %i' evidence/disk.raw", "");
     let image = std::fs::File::create(fixture.root.join("evidence/one/disk.raw")).unwrap();

@@ -5,5 +5,6 @@ mod command;
 mod failures;
 mod fixture;
 mod forensics;
+mod isolation;
 mod sandbox;
 mod workspace;

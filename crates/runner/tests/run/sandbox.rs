@@ -190,6 +190,7 @@ fn only_named_variables_pass_and_a_credential_among_them_is_masked() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn without_bubblewrap_a_run_is_refused_unless_the_sandbox_is_off() {
     let agent = "agent: {kind: command, command: [/bin/sh, -c, 'echo $HOME']}";
     let fixture = Fixture::new(agent);
@@ -258,6 +259,7 @@ fn the_sandbox_works_for_an_ordinary_user() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_run_works_in_a_container_whose_session_began_outside_it() {
     let fixture = Fixture::scripted("(sleep 600 &); echo done", "");
     let mut contained = testkit::command("unshare", fixture.home.path());

@@ -1,13 +1,13 @@
 //! `siftloop doctor`.
 
 use anyhow::Result;
-use runner::doctor::{Check, Checks, examine};
+use runner::doctor::{Requirement, Requirements, examine};
 use serde::Serialize;
 use suite::Suite;
 
 use crate::common::{Common, Exit, Spending};
 
-/// Check all that a run needs, for free, and say how to mend each gap
+/// Requirement all that a run needs, for free, and say how to mend each gap
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  siftloop doctor --agent claude")]
 pub struct Args {
@@ -25,13 +25,13 @@ pub struct Args {
 #[derive(Serialize)]
 struct Printed {
     ok: bool,
-    checks: Vec<Check>,
+    checks: Vec<Requirement>,
     /// The modes of `investigate`. One that is not possible is no gap in a suite.
-    modes: Vec<Check>,
+    modes: Vec<Requirement>,
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
-    let mut checks = Checks::default();
+    let mut checks = Requirements::default();
     let describe = |suite: &Suite| {
         format!(
             "{} case(s), {} instruction file(s)",
@@ -66,7 +66,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
 
 impl Printed {
     fn words(&self, with_modes: bool) -> String {
-        let line = |check: &Check| {
+        let line = |check: &Requirement| {
             format!(
                 "{} {}: {}",
                 if check.ok { "ok " } else { "GAP" },
@@ -80,7 +80,8 @@ impl Printed {
         } else {
             format!("{gaps} gap(s) to mend.")
         };
-        let mode = |mode: &Check| format!("    investigate --mode {}: {}", mode.name, mode.detail);
+        let mode =
+            |mode: &Requirement| format!("    investigate --mode {}: {}", mode.name, mode.detail);
         self.checks
             .iter()
             .map(line)

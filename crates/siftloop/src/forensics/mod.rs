@@ -16,7 +16,7 @@ pub mod score;
 use std::path::Path;
 
 use anyhow::Result;
-use runner::doctor::Check;
+use runner::doctor::Requirement;
 use suite::Suite;
 
 use crate::common::{Common, Exit};
@@ -70,8 +70,8 @@ pub fn modes(
     engines: Option<&Path>,
     suite: Option<&Suite>,
     common: &Common,
-) -> Result<(Vec<Check>, bool)> {
-    let check = |(name, result): (String, Result<()>)| Check {
+) -> Result<(Vec<Requirement>, bool)> {
+    let check = |(name, result): (String, Result<()>)| Requirement {
         name,
         ok: result.is_ok(),
         detail: result.map_or_else(

@@ -376,6 +376,7 @@ macro_rules! tests {
     ($program:ident, $sends:ident, $improves:ident $(, $ignored:meta)?) => {
         #[test]
         $(#[$ignored])?
+        #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux", allow(unused_attributes))]
         fn $sends() {
             if is_cut_off() {
                 sends_what_it_sends_by_hand($program);

@@ -43,6 +43,7 @@ fn baseline_report(home: &Path) -> String {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_gzip_bomb_is_read_only_so_far_and_is_not_taken_for_read_whole() {
     let suite = suite();
     let home = suite.path();

@@ -175,12 +175,12 @@ fn the_action_fetches_the_base_of_a_shallow_clone_and_reports_to_github() {
 
 #[test]
 #[ignore = "make test-full"]
-fn full_actionlint_accepts_the_workflow_and_its_use_of_the_action() {
+fn full_actionlint_accepts_the_workflows_and_their_use_of_the_action() {
     let (root, quiz) = (testkit::repository(), Quiz::new(1));
     let mut lint = testkit::command(root.join(".tools/actionlint/bin/actionlint"), &quiz.home());
     let output = lint
         .current_dir(root)
-        .arg(".github/workflows/regression.yml")
+        .args(["regression", "release", "test"].map(|it| format!(".github/workflows/{it}.yml")))
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", said(&output));

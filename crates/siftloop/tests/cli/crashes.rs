@@ -114,6 +114,7 @@ fn soak_a_hundred_kills_lose_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_full_disk_loses_nothing() {
     for kib in [350, 550, 750] {
         let quiz = quiz();

@@ -125,6 +125,7 @@ fn a_check_sees_the_agents_branch_and_commits() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_large_workspace_gives_the_same_patch_as_a_small_one_and_its_revisions_share_their_files() {
     let script = "echo 2 >> src/a; rm src/b; rm -r old gone; mkdir old new; echo 3 > old/d; echo 4 > new/e
         echo x > built; mv kept moved; git add -A; git commit -qm work; cat AGENTS.md > /dev/null && echo done";

@@ -169,6 +169,7 @@ fn keys_kept_inside_a_skill_are_no_part_of_it() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn input_past_a_limit_is_refused_within_little_memory_and_time() {
     let quiz = Quiz::new(6);
     let config = quiz.read("siftloop.yaml");

@@ -159,15 +159,16 @@ impl Cluster {
         let mut command = testkit::command(program.as_ref(), &self.machine(machine));
         command
             .args(args.split(' '))
-            .env("TEMPORAL_ADDRESS", &self.address);
+            .env("TEMPORAL_ADDRESS", &self.address)
+            .envs(["OPENAI_API_KEY", "GEMINI_API_KEY"].map(|it| (it, testkit::API_KEY)));
         Process::start(&mut command, self.folder.path())
     }
 
     /// Copies the orchestrator's suite to another machine, without what `rm -r` is given.
     pub fn copy(&self, machine: &str, without: &[&str]) {
         let copied = Command::new("cp")
-            .arg("-RT")
-            .args([self.machine("main"), self.machine(machine)])
+            .arg("-R")
+            .args([self.machine("main").join("."), self.machine(machine)])
             .status();
         let removed = Command::new("rm")
             .args(["-rf", ".siftloop"])
@@ -188,20 +189,33 @@ impl Cluster {
         worker
     }
 
+    /// A suite on `main` with these cases, and these further lines in its configuration.
+    pub fn configure(&self, config: &str, cases: &[Value]) {
+        self.write(
+            "siftloop.yaml",
+            &format!(
+                "artifacts: agent\ncases: dataset/cases.jsonl\nkeys: dataset/keys\n{config}\n"
+            ),
+        );
+        self.write("agent/CLAUDE.md", "Look closely.\n");
+        self.write(
+            "dataset/cases.jsonl",
+            &String::from_iter(cases.iter().map(|it| format!("{it}\n"))),
+        );
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        testkit::write(&self.machine("main"), name, text);
+    }
+
     /// A suite on `main` with the cases `a` and `b`, whose agent is this shell script.
     pub fn write_suite(&self, script: &str) {
-        let write = |name: &str, text: &str| testkit::write(&self.machine("main"), name, text);
-        write(
-            "siftloop.yaml",
-            "artifacts: agent\ncases: dataset/cases.jsonl\nkeys: dataset/keys\nagent: {kind: command, command: [sh, agent.sh]}\n",
-        );
-        write("agent.sh", script);
-        write("agent/CLAUDE.md", "Look closely.\n");
+        self.write("agent.sh", script);
         let cases = ["a", "b"].map(|id| {
-            write(&format!("dataset/{id}/note"), &format!("evidence of {id}\n"));
-            write(&format!("dataset/keys/{id}.json"), r#"{"verdict": "MALICE"}"#);
-            serde_json::json!({"id": id, "prompt": "What happened?", "evidence": id, "split": "train"}).to_string()
+            self.write(&format!("dataset/{id}/note"), &format!("evidence of {id}\n"));
+            self.write(&format!("dataset/keys/{id}.json"), r#"{"verdict": "MALICE"}"#);
+            serde_json::json!({"id": id, "prompt": "What happened?", "evidence": id, "split": "train"})
         });
-        write("dataset/cases.jsonl", &cases.join("\n"));
+        self.configure("agent: {kind: command, command: [sh, agent.sh]}", &cases);
     }
 }

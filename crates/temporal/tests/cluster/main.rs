@@ -1,5 +1,7 @@
 //! The real binary against a real Temporal server.
 
+mod agents;
+mod budget;
 mod cluster;
 
 use std::time::Duration;
@@ -160,25 +162,6 @@ fn a_run_that_ends_while_the_server_is_away_is_not_paid_for_twice() {
         (&run["status"], third.said("started")),
         (&json!("completed"), 0)
     );
-}
-
-#[test]
-fn the_budget_holds_across_workers() {
-    let cluster = Cluster::start();
-    cluster.write_suite(A_DOLLAR);
-    let config = cluster.machine("main").join("siftloop.yaml");
-    std::fs::write(
-        &config,
-        std::fs::read_to_string(&config)
-            .unwrap()
-            .replace("kind:", "paid: true, kind:"),
-    )
-    .unwrap();
-    let workers = ["one", "two"].map(|name| cluster.worker(name, &[]));
-    cluster
-        .siftloop("main", "run --repeats 10 --jobs 4 --max-runs 5 --yes")
-        .exit_code();
-    assert_eq!(said(&workers, "started"), 5);
 }
 
 #[test]

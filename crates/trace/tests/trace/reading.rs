@@ -177,6 +177,7 @@ fn the_binary_prints_the_documented_fields() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn nesting_past_the_limit_costs_its_line_within_little_memory_and_time() {
     let home = tempfile::tempdir().unwrap();
     let nested = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));

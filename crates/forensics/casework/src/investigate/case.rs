@@ -62,6 +62,7 @@ fn conditions(mode: Mode, setup: &Setup) -> Map<String, Value> {
     let sandbox = match mode {
         Mode::Baseline => "none: no model runs".to_owned(),
         _ if is_off => "off".to_owned(),
+        _ if cfg!(target_os = "macos") => "Seatbelt".to_owned(),
         _ => duct::cmd!("bwrap", "--version")
             .read()
             .unwrap_or_else(|_| "missing".to_owned()),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use runner::{Cancel, Gateway, Reply, Runner};
+use runner::{Cancel, Completion, Gateway, Runner};
 
 use suite::{AgentSpec, Case, CaseLine, Config, Key, Purpose, Registry, Run, Store, Suite};
 
@@ -70,7 +70,7 @@ impl Panel {
         panel
     }
 
-    pub fn ask(&self, engine: &Engine, prompt: &str) -> Result<Reply> {
+    pub fn ask(&self, engine: &Engine, prompt: &str) -> Result<Completion> {
         runner::ask(&self.suite, &self.gateway, &engine.spec, prompt)
     }
 

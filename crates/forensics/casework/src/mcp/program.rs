@@ -2,7 +2,7 @@
 //! never outlive the server.
 
 use runner::Cancel;
-use runner::process::{Process, Supervisor, Watch};
+use runner::process::{ProcessSpec, Supervisor, Watch};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -111,9 +111,9 @@ impl Workbench {
             .current_dir(self.path())
             .stdin(Stdio::null());
         command.env_clear().envs(kept.into_iter().chain(fixed));
-        let process = Process {
+        let process = ProcessSpec {
             command,
-            is_sandboxed: false,
+            ends_with_parent: false,
             stdout: Some(fs_err::File::create(&stdout)?.into_file()),
         };
         let install = package.install;

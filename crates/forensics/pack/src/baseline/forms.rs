@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use rewriter::{Drafts, Job, Proposer};
-use runner::{Agent, Attempt, Harness, Identity, Task};
+use runner::{Agent, AgentOutput, Harness, Identity, Task};
 use suite::{AgentSpec, Kind, Suite};
 
 pub struct Baseline;
@@ -35,16 +35,16 @@ impl Agent for Baseline {
         "the built-in baseline, which is rule-based and free".to_owned()
     }
 
-    fn run(&self, task: &Task) -> Result<Attempt> {
+    fn run(&self, task: &Task) -> Result<AgentOutput> {
         let output = super::investigate(
             task.artifacts,
             &task.case.prompt,
             task.case.evidence.as_deref(),
         )?
         .into();
-        Ok(Attempt {
+        Ok(AgentOutput {
             output,
-            ..Attempt::default()
+            ..AgentOutput::default()
         })
     }
 }

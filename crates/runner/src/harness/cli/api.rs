@@ -1,16 +1,12 @@
 //! The model services that these programs call, and one question put to each without the program.
 
-use std::io::Read;
-
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use suite::Provider;
 use trace::{Ending, Init, Writer};
 use ureq::http::Request;
 
-use crate::agent::{Attempt, Interruption, Question};
-
-const MAX_REPLY_BYTES: u64 = 16 << 20;
+use crate::agent::{AgentOutput, Interruption, Question};
 
 const OPENAI: Provider = Provider {
     base_url: "https://api.openai.com",
@@ -64,7 +60,7 @@ impl Api {
         }
     }
 
-    pub(super) fn ask(self, model: &str, question: &Question) -> Result<Attempt> {
+    pub(super) fn ask(self, model: &str, question: &Question) -> Result<AgentOutput> {
         let (calls, input) = (question.calls, question.input);
         let account = calls
             .account
@@ -100,17 +96,7 @@ impl Api {
             .header("content-type", "application/json")
             .body(body.to_string().into_bytes())?;
 
-        // A read cannot be interrupted, so a server that falls silent is left to a thread.
-        let ((sender, receiver), own) = (std::sync::mpsc::channel(), std::sync::Arc::clone(calls));
-        std::thread::Builder::new().spawn(move || {
-            let mut reply = Vec::new();
-            let _ = own
-                .send(&request, &|| false)
-                .into_body()
-                .take(MAX_REPLY_BYTES)
-                .read_to_end(&mut reply);
-            sender.send(reply)
-        })?;
+        let receiver = calls.send_aside(request)?;
         let reply = loop {
             match receiver.recv_timeout(question.limits.time) {
                 Err(std::sync::mpsc::RecvTimeoutError::Timeout) if calls.activity.is_waiting() => {}
@@ -121,9 +107,9 @@ impl Api {
             .is_none()
             .then(|| Interruption::Outage("the model did not answer in time".to_owned()));
         let fault = calls.fault(false).or(silence);
-        let ending = self.ending(&String::from_utf8_lossy(&reply.unwrap_or_default()));
+        let ending = self.ending(&reply.unwrap_or_default().1);
         let output = Writer::new(&Init::default()).finish(ending);
-        Ok(Attempt {
+        Ok(AgentOutput {
             output: if fault.is_none() {
                 question.dir.sandbox.secrets.mask(output)
             } else {

@@ -14,9 +14,10 @@ use suite::{AgentSpec, Artifacts, Kind, Loading, Reads, Role, Scope, Suite};
 use trace::{Ending, Transcript};
 use walkdir::WalkDir;
 
+use super::package::Package;
 use super::servers::Servers;
 use super::{Agent, Harness};
-use crate::agent::{Attempt, Interruption, Question, Task};
+use crate::agent::{AgentOutput, Interruption, Question, Task};
 use crate::ending::describe;
 use crate::model::Forwarder;
 use crate::parity::Identity;
@@ -31,11 +32,7 @@ const SKILLS: &str = ".agents";
 /// An agent program that is started headless, and whose events are translated.
 #[derive(Clone, Copy)]
 pub(super) struct Cli {
-    /// The kind in a suite, which is also the program's name.
-    pub name: &'static str,
-    pub title: &'static str,
-    /// Its npm package, and the version that the tests hold it to.
-    pub package: (&'static str, &'static str),
+    pub package: Package,
     pub api: Api,
     /// The rewriter's model if the suite leaves the choice to the program; none if it must name one.
     pub usual_model: Option<&'static str>,
@@ -106,53 +103,18 @@ pub(super) fn merged(mut base: Value, over: Value) -> Value {
     base
 }
 
-impl Cli {
-    fn program(&self, spec: &AgentSpec, suite: &Suite) -> Result<Program> {
-        let (package, version) = self.package;
-        ensure!(
-            !spec.command.is_empty() || on_path(self.name).is_some(),
-            "{} is not on PATH; `npm install -g {package}@{version}` installs it",
-            self.title
-        );
-        match &spec.command[..] {
-            [] => Program::resolve(&[self.name.to_owned()], suite),
-            command => Program::resolve(command, suite),
-        }
-    }
-
-    /// From npm's record where there is one, since some of these programs take seconds to start.
-    fn version(&self, program: &Program) -> Result<String> {
-        let recorded = program
-            .executables
-            .iter()
-            .flat_map(|it| it.ancestors())
-            .find_map(|folder| {
-                let record: Value =
-                    serde_json::from_slice(&std::fs::read(folder.join("package.json")).ok()?)
-                        .ok()?;
-                Some(
-                    record["version"]
-                        .as_str()
-                        .filter(|_| record["name"] == self.package.0)?
-                        .to_owned(),
-                )
-            });
-        recorded.map_or_else(|| super::version(program, self.title), Ok)
-    }
-}
-
 impl Harness for Cli {
     fn kind(&self) -> Kind {
         Kind {
             provider: Some(self.api.provider()),
             reads: Some(self.reads),
             follows_imports: self.follows_imports,
-            ..Kind::agent(self.name)
+            ..Kind::agent(self.package.program)
         }
     }
 
     fn open(&self, spec: &AgentSpec, suite: &Suite) -> Result<Box<dyn Agent>> {
-        let name = self.name;
+        let name = self.package.program;
         ensure!(
             spec.tools.is_none(),
             "a `{name}` agent takes no `tools`; limit them in its own `settings`"
@@ -161,19 +123,19 @@ impl Harness for Cli {
         let model = model.with_context(|| {
             format!("a `{name}` agent needs its model; set `model` or pass --model")
         })?;
-        let (mut program, locator) = (self.program(spec, suite)?, Locator::of(suite));
+        let (mut program, locator) = (self.package.find(spec, suite)?, Locator::of(suite));
         for (helper, package) in self.needs {
             ensure!(
                 on_path(helper).is_some(),
                 "{} needs `{helper}` on PATH; install {package}",
-                self.title
+                self.package.title
             );
             program.bring(helper, &locator);
         }
         super::bring_helpers(&mut program, &suite.artifacts, &locator);
         Ok(Box::new(Installed {
             cli: *self,
-            version: self.version(&program)?,
+            version: self.package.version(&program)?,
             servers: Servers::new(spec, suite, &mut program)?,
             rewriting_model: model.to_owned(),
             spec: spec.clone(),
@@ -188,9 +150,10 @@ impl Harness for Cli {
         identity.add_settings(spec, &spec.model);
         identity.add("flags", spec.command.get(1..));
         let version = self
-            .program(spec, suite)
-            .and_then(|program| self.version(&program));
-        identity.add_if_known(&format!("{}'s version", self.title), version.ok());
+            .package
+            .find(spec, suite)
+            .and_then(|program| self.package.version(&program));
+        identity.add_if_known(&format!("{}'s version", self.package.title), version.ok());
     }
 }
 
@@ -347,15 +310,10 @@ impl Installed {
 
 impl Agent for Installed {
     fn describe(&self) -> String {
-        match (self.cli.title, self.cli.package.1) {
-            (title, tested) if tested == self.version => format!("{title} {tested}"),
-            (title, tested) => {
-                format!("{title} {}; siftloop is tested with {tested}", self.version)
-            }
-        }
+        self.cli.package.describe(&self.version)
     }
 
-    fn run(&self, task: &Task) -> Result<Attempt> {
+    fn run(&self, task: &Task) -> Result<AgentOutput> {
         let ((output, servers), calls) = (self.launch(task)?, task.calls);
         let told = [
             output.stdout.clone(),
@@ -389,18 +347,18 @@ impl Agent for Installed {
             None if transcript.ending.is_some() || output.cut.is_some() => None,
             None if calls.first_request().is_none() => Some(Interruption::LastingOutage(format!(
                 "{} called no model; {complaint}",
-                self.cli.title
+                self.cli.package.title
             ))),
             None => Some(Interruption::Crash(complaint)),
         };
-        Ok(Attempt {
+        Ok(AgentOutput {
             output: transcript.into_stream(),
             cut: output.cut,
             fault,
         })
     }
 
-    fn ask(&self, question: &Question) -> Result<Attempt> {
+    fn ask(&self, question: &Question) -> Result<AgentOutput> {
         self.cli.api.ask(&self.rewriting_model, question)
     }
 
@@ -413,7 +371,7 @@ impl Agent for Installed {
         let request = request.with_context(|| {
             format!(
                 "{} does not start in the sandbox; {}",
-                self.cli.title,
+                self.cli.package.title,
                 describe(&output)
             )
         })?;

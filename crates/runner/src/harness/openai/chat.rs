@@ -1,8 +1,7 @@
 //! One request to an OpenAI-compatible server, and what its failures mean.
 
-use std::io::Read;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -14,7 +13,6 @@ use crate::model::{Account, ModelCalls, is_overflow};
 
 /// For a failure that comes inside a reply. The gateway tries the others again.
 const TRIES: u32 = 3;
-const MAX_REPLY_BYTES: u64 = 16 << 20;
 
 pub const NO_TOOLS_REMEDY: &str = "choose a model whose chat template lists tools (llama.cpp: --jinja or --chat-template-file), or set `tools: []`, which puts skills and evidence into the prompt";
 
@@ -133,7 +131,6 @@ pub fn complete(
     }
 }
 
-/// On a thread of its own, so that the clock decides when the run ends.
 fn post(
     account: &Account,
     calls: &Arc<ModelCalls>,
@@ -148,18 +145,7 @@ fn post(
     let request = request
         .body(body.to_string().into_bytes())
         .map_err(anyhow::Error::from)?;
-    let (calls, (sender, receiver)) = (Arc::clone(calls), mpsc::channel());
-    std::thread::spawn(move || {
-        let (head, body) = calls.send(&request, &|| false).into_parts();
-        let mut text = Vec::new();
-        // A reply that is cut is the calls' latest fault.
-        let _ = body.take(MAX_REPLY_BYTES).read_to_end(&mut text);
-        sender.send((
-            head.status.as_u16(),
-            String::from_utf8_lossy(&text).into_owned(),
-        ))
-    });
-    clock.receive(&receiver)
+    clock.receive(&calls.send_aside(request)?)
 }
 
 fn read(text: &str) -> Result<Answer, Stop> {

@@ -12,7 +12,7 @@ use trace::{Ending, Init, Writer};
 use super::chat::{self, Answer};
 use super::kit::Tools;
 use super::{Clock, OpenAi, Stop};
-use crate::agent::{Attempt, Interruption, RunLimits, Task};
+use crate::agent::{AgentOutput, Interruption, RunLimits, Task};
 use crate::model::ModelCalls;
 use crate::process::Cancel;
 use crate::sandbox::RunDir;
@@ -189,8 +189,8 @@ impl<'a> Conversation<'a> {
         chat::complete(account, self.calls, dialect, body, &self.clock)
     }
 
-    pub fn end(mut self, result: Result<String, Stop>, dir: &RunDir) -> Result<Attempt> {
-        let mut attempt = Attempt::default();
+    pub fn end(mut self, result: Result<String, Stop>, dir: &RunDir) -> Result<AgentOutput> {
+        let mut attempt = AgentOutput::default();
         let ending = match result {
             Ok(text) => Ending::Answer(text),
             Err(Stop::Error(error)) => return Err(error),

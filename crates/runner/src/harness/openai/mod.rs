@@ -21,7 +21,7 @@ use suite::{AgentSpec, Kind, Suite};
 use trace::Ending;
 
 use super::{Agent, Harness};
-use crate::agent::{Attempt, Interruption, Question, Task};
+use crate::agent::{AgentOutput, Interruption, Question, Task};
 use crate::model::Account;
 use crate::parity::Identity;
 use crate::process::{Activity, Cancel};
@@ -192,7 +192,7 @@ impl Agent for OpenAi {
         format!("{}, at {}", self.model, self.account.place())
     }
 
-    fn ask(&self, question: &Question) -> Result<Attempt> {
+    fn ask(&self, question: &Question) -> Result<AgentOutput> {
         let Question {
             input,
             seed,
@@ -206,7 +206,7 @@ impl Agent for OpenAi {
         conversation.end(text, dir)
     }
 
-    fn run(&self, task: &Task) -> Result<Attempt> {
+    fn run(&self, task: &Task) -> Result<AgentOutput> {
         let skills = task.artifacts.skills().map(str::to_owned).collect();
         let mut conversation = Conversation::new(
             self,

@@ -62,11 +62,11 @@ fn a_check_fails_if_no_test_ran_or_fewer_than_on_the_reference() {
         json!({"check": "python3 -B -m unittest box; [ $? != 1 ]", "reference": "fix.patch"});
     let bench = task(&[("app/box.py", BOX), ("fix.patch", fix)], case);
     assert_eq!(
-        after(&bench, "sed -i '/^class/,$d' box.py")["cause"],
+        after(&bench, "perl -i -ne 'print unless /^class/..eof' box.py")["cause"],
         "no test ran"
     );
     assert_has(
-        &after(&bench, "sed -i /test_a/d box.py")["cause"],
+        &after(&bench, "perl -i -ne 'print unless /test_a/' box.py")["cause"],
         "1 tests ran, and 2 do",
     );
     assert_has(
@@ -74,7 +74,7 @@ fn a_check_fails_if_no_test_ran_or_fewer_than_on_the_reference() {
         "0 tests ran",
     );
     assert_eq!(
-        after(&bench, "sed -i 's/return 1/return 2/' box.py")["passed"],
+        after(&bench, "perl -i -pe 's/return 1/return 2/' box.py")["passed"],
         true
     );
 }
@@ -101,7 +101,7 @@ fn every_file_that_the_check_does_not_get_is_named() {
 
 #[test]
 fn the_check_gets_nested_repositories_modes_and_empty_folders() {
-    let check = "set -e; git -C lib log --oneline | grep start; grep good lib/m new/n vendor/v; test -d var/log; test ! -e gone; test ! -e tests/skip; test $(stat -c %a key) = 600; test -x run";
+    let check = "set -e; git -C lib log --oneline | grep start; grep good lib/m new/n vendor/v; test -d var/log; test ! -e gone; test ! -e tests/skip; test $(find key -perm 600); test -x run";
     let setup =
         "mkdir gone vendor; cd vendor; git init -q; echo old > v; git add .; git commit -qm v";
     let bench = task(
@@ -143,14 +143,14 @@ fn a_hidden_test_inside_a_source_file_is_laid_over_the_agents_code() {
     let case = json!({"check": "python3 -B -m unittest box", "hidden": "hidden.patch"});
     let bench = task(&[("app/box.py", BOX), ("hidden.patch", patch)], case);
     assert_eq!(
-        after(&bench, "sed -i '/^class/,$d' box.py")["passed"],
+        after(&bench, "perl -i -ne 'print unless /^class/..eof' box.py")["passed"],
         false
     );
     assert_eq!(
-        after(&bench, "sed -i 's/assertEqual/assertNotEqual/' box.py")["passed"],
+        after(&bench, "perl -i -pe 's/assertEqual/assertNotEqual/' box.py")["passed"],
         false
     );
-    let fixed = after(&bench, "sed -i 's/return 1/return 2/' box.py");
+    let fixed = after(&bench, "perl -i -pe 's/return 1/return 2/' box.py");
     assert_eq!(
         (&fixed["passed"], &fixed["tests_run"]),
         (&json!(true), &json!(3))

@@ -81,7 +81,7 @@ printf 'fn one() {}\nfn two() {}\n\n#[cfg(test)]\nmod tests {\n    // calls one\
     for (script, passed) in [
         ("echo 'fn two() {}' > lib.rs", false),
         (
-            "sed -i 's/calls one/calls mine/' lib.rs; echo 'fn two() {}' >> lib.rs",
+            "perl -i -pe 's/calls one/calls mine/' lib.rs; echo 'fn two() {}' >> lib.rs",
             true,
         ),
     ] {

@@ -26,6 +26,7 @@ impl Lab {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_log_gives_the_same_findings_loose_in_an_archive_and_in_an_image() {
     let lab = Lab::with_rules();
     lab.write("loose/C/logs/any name", &process("vssadmin delete shadows"));
@@ -138,6 +139,7 @@ open("e/torn.jsonl", "w").write('{"a":1}\n{"a"\n')
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn of_a_large_volume_the_artifacts_are_read_and_the_rest_is_declared() {
     let lab = Lab::with_rules();
     lab.write("disk/var/log/syslog.1", &process("vssadmin delete shadows"));

@@ -139,7 +139,11 @@ fn three_samples_agree_and_every_step_is_a_signed_row_linked_both_ways_in_the_ex
     assert!(rows.iter().all(|row| {
         row["body"]["versions"]["sandbox"]
             .to_string()
-            .contains("bubblewrap")
+            .contains(if cfg!(target_os = "macos") {
+                "Seatbelt"
+            } else {
+                "bubblewrap"
+            })
             && row["body"]["versions"]["kernel"].is_string()
     }));
     let plan = &rows.iter().find(|row| row["kind"] == "plan").unwrap()["body"];

@@ -22,6 +22,7 @@ fn write_huge(lab: &Lab, name: &str) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_file_past_its_limit_is_refused() {
     let lab = Lab::new();
     lab.forge("sql-injection", 3);
@@ -38,6 +39,7 @@ fn a_file_past_its_limit_is_refused() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
 fn a_call_past_a_limit_is_refused_and_the_server_goes_on() {
     let lab = Lab::new();
     write_huge(&lab, "evidence/huge.yml");

@@ -22,9 +22,7 @@ pub(super) const FLAG: &str = "--enter-sandbox";
 /// The start of the message of a failure that is the sandbox's, as bubblewrap's own begin.
 pub(super) const COMPLAINT: &str = "bwrap: ";
 
-/// Every `main` that can start a run calls this first. It returns nothing unless this process is
-/// such an entry, and has failed; the caller then prints the message and exits 1.
-pub fn enter_sandbox_if_asked() -> Option<String> {
+pub fn enter_if_asked() -> Option<String> {
     let mut arguments = std::env::args_os().skip(1);
     arguments.next().filter(|first| first == FLAG)?;
     let Err(error) = enter(arguments);
