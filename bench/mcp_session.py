@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,10 @@ from typing import Any
 class Session:
     """Serves `work/evidence`, with an output folder that starts empty."""
 
-    def __init__(
-        self, siftloop: Path, work: Path, options: Sequence[str] = (), more: dict[str, str] | None = None
-    ) -> None:
+    def __init__(self, siftloop: Path, work: Path) -> None:
         self.out = work / "out"
-        command = [str(siftloop), "mcp", "--evidence", "evidence", "--out", "out", *options]
-        pipe, env = subprocess.PIPE, {"HOME": str(work), "PATH": os.environ["PATH"], **(more or {})}
+        command = [str(siftloop), "mcp", "--evidence", "evidence", "--out", "out"]
+        pipe, env = subprocess.PIPE, {"HOME": str(work), "PATH": os.environ["PATH"]}
         self.server = subprocess.Popen(command, cwd=work, env=env, stdin=pipe, stdout=pipe)
         about = {"name": "bench", "version": "1"}
         self.request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about})
@@ -40,16 +37,6 @@ class Session:
         if result["isError"]:
             sys.exit(f"{tool} failed: {result['content'][0]['text']}")
         return result["structuredContent"]
-
-    def cpu(self) -> float:
-        """The seconds so far of the server, and of the programs that it ran."""
-        ticks = Path(f"/proc/{self.server.pid}/stat").read_text().rsplit(")", 1)[1].split()[11:15]
-        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-
-    def mebibytes(self) -> float:
-        """The peak so far of the server alone."""
-        status = Path(f"/proc/{self.server.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     def close(self) -> float:
         """Gives the CPU seconds of the whole session."""

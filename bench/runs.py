@@ -1,81 +1,72 @@
-"""What siftloop adds to a run: CPU with and without the sandbox, and the start on 200 GB of evidence.
+"""What one run costs with each agent program and each grader. The model is scripted, and answers at once.
 
-usage: runs.py SIFTLOOP
+usage: runs.py SIFTLOOP [ROW ...]
 """
 
 import json
 import os
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-RUNS = 1000
-AGENT = ["/bin/echo", "done"]
+from scripted import Json, events, serve
+from stopwatch import clock, write
+
+TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+ECHO = {"kind": "command", "command": ["/bin/echo", "done"]}
+ANSWER = {"answer": "done"}
 
 
-def write_suite(root: Path, cases: int, sandbox: str) -> None:
-    files = {"agent/CLAUDE.md": "Be brief.\n" * 200}
-    for skill in range(5):
-        files[f"agent/skills/s{skill}/SKILL.md"] = "A line of a skill.\n" * 200
-    for case in range(cases):
-        files[f"evidence/c{case}/app.log"] = f"log {case}\n"
-        files[f"keys/c{case}.json"] = '{"answer": {"exact": "done"}}'
-    lines = [{"id": f"c{n}", "prompt": "Go.", "evidence": f"evidence/c{n}"} for n in range(cases)]
-    files["cases.jsonl"] = "".join(json.dumps(line) + "\n" for line in lines)
-    files["siftloop.yaml"] = (
-        "artifacts: agent\ncases: cases.jsonl\nkeys: keys\njobs: 2\n"
-        f"agent: {{kind: command, command: {json.dumps(AGENT)}}}\nsandbox: {sandbox}\n"
-    )
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
+def respond(path: str, body: Json) -> list[Json]:
+    verdicts = json.dumps({"verdicts": [{"met": True, "reason": "It says so."}]})
+    return events(path, body.get("model", ""), verdicts if "You grade the work" in json.dumps(body) else "done")
 
 
-def children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def rows(url: str) -> dict[str, tuple[int, Json, Json]]:
+    """For each row the number of runs, the suite's settings and the cases' key."""
 
+    def program(kind: str, model: str, path: str = "") -> Json:
+        return {"kind": kind, "model": model, "base_url": url + path, "api_key_env": "MADE_UP_KEY", "paid": False}
 
-def measure(siftloop: str, root: Path, runs: int, *options: str) -> tuple[float, float, float]:
-    """Seconds of wall time, of siftloop's own CPU, and of CPU with all that it started."""
-    before, start = children_cpu(), time.monotonic()
-    with tempfile.TemporaryFile() as output:
-        command = [siftloop, "run", "--json", *options]
-        env = {"PATH": os.environ["PATH"], "HOME": str(root)}
-        child = subprocess.Popen(command, cwd=root, env=env, stdout=output, stderr=subprocess.DEVNULL)
-        # Not yet reaped, so /proc still tells its own time from its children's.
-        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-        wall = time.monotonic() - start
-        fields = Path(f"/proc/{child.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        own = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-        child.wait()
-        output.seek(0)
-        lines = [json.loads(line) for line in output]
-    if sum(line["status"] == "completed" and not line["reused"] for line in lines) != runs:
-        sys.exit(f"expected {runs} new completed runs")
-    return wall, own, children_cpu() - before
+    claude, codex = program("claude", "claude-opus-5-6"), program("codex", "gpt-5.5", "/v1")
+    return {
+        "echo, unsandboxed": (1000, {"agent": ECHO, "sandbox": "off"}, ANSWER),
+        "echo": (1000, {"agent": ECHO}, ANSWER),
+        "claude": (10, {"agent": claude}, ANSWER),
+        "codex": (10, {"agent": codex}, ANSWER),
+        "copilot": (4, {"agent": program("copilot", "gpt-4.1", "/v1")}, ANSWER),
+        "gemini": (4, {"agent": program("gemini", "gemini-2.5-pro")}, ANSWER),
+        "opencode": (4, {"agent": program("opencode", "m1", "/v1")}, ANSWER),
+        "claude, a trigger": (10, {"agent": claude}, {"triggers": {"s0": False}}),
+        "echo, a rubric judged by claude": (10, {"agent": ECHO, "grader": claude}, {"rubric": ["It is done."]}),
+    }
 
 
 def main() -> None:
     siftloop = str(Path(sys.argv[1]).resolve())
-    for sandbox in ("on", "off"):
-        with tempfile.TemporaryDirectory() as folder:
-            write_suite(Path(folder), 100, sandbox)
-            wall, own, total = measure(siftloop, Path(folder), RUNS, "--repeats", str(RUNS // 100))
-        print(
-            f"sandbox {sandbox}: {RUNS} runs in {wall:.2f} s; CPU a run: siftloop "
-            f"{own / RUNS * 1000:.2f} ms, with all that it starts {total / RUNS * 1000:.2f} ms"
-        )
-    with tempfile.TemporaryDirectory() as folder:
-        write_suite(Path(folder), 1, "on")
-        with (Path(folder) / "evidence/c0/disk.raw").open("wb") as image:
-            image.truncate(200 * 10**9)
-        first = measure(siftloop, Path(folder), 1)[0]
-        again = measure(siftloop, Path(folder), 1, "--repeats", "2")[0]
-    print(f"200 GB sparse evidence, the whole command: {first:.2f} s at first, {again:.2f} s once hashed")
+    path = f"{TOOLS}/claude/node_modules/.bin:{TOOLS}/agents/node_modules/.bin:{os.environ['PATH']}"
+    more = {"PATH": path, "MADE_UP_KEY": "made-up-key"}
+    print("| Agent | Runs | Wall s | CPU ms a run | Largest process, MiB |\n" + "|---" * 5 + "|")
+    with serve(respond) as url:
+        for label, (runs, settings, key) in rows(url).items():
+            if sys.argv[2:] and label not in sys.argv[2:]:
+                continue
+            with tempfile.TemporaryDirectory() as name:
+                cases = [{"id": f"c{n}", "prompt": f"Go {n}.", "split": "train", **key} for n in range(runs)]
+                files = {
+                    "siftloop.yaml": json.dumps({"artifacts": "app", "cases": "cases.json", **settings}),
+                    "cases.json": json.dumps(cases),
+                    "app/AGENTS.md": "Be brief.\n" * 200,
+                }
+                for n in range(5):
+                    skill = f"---\nname: s{n}\ndescription: Skill {n}.\n---\n" + "A line of a skill.\n" * 200
+                    files |= {f"app/{home}/skills/s{n}/SKILL.md": skill for home in (".claude", ".agents")}
+                write(Path(name), files)
+                timing = clock([siftloop, "score", "--json"], Path(name), more=more)
+            if json.loads(timing.output)["score"] != 1:
+                sys.exit(f"{label} did not pass every case: {timing.output}")
+            figures = f"{timing.wall:.1f} | {timing.cpu / runs * 1000:.1f} | {timing.mebibytes:.0f}"
+            print(f"| {label} | {runs} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

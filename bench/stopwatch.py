@@ -46,3 +46,20 @@ def write(folder: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+
+
+class Table:
+    """A row for each command, and its CPU time and peak memory at each size."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, list[str]] = {}
+
+    def add(self, label: str, timing: Timing) -> None:
+        cell = f"{timing.cpu:.2f} s, {timing.mebibytes:.0f} MiB"
+        self.rows.setdefault(label, []).append(cell)
+        print(f"{label}: {cell} (wall {timing.wall:.2f} s)", file=sys.stderr)
+
+    def show(self, sizes: list[str]) -> None:
+        print(f"| Command | {' | '.join(sizes)} |\n|---" + "|---" * len(sizes) + "|")
+        for label, cells in self.rows.items():
+            print(f"| {label} | {' | '.join(cells)} |")

@@ -1,4 +1,4 @@
-.PHONY: dataset install-protocol-sift bench-forge
+.PHONY: dataset install-protocol-sift
 
 # Forges dataset/ again, after a change to a scenario or to the forge.
 dataset: build
@@ -10,6 +10,3 @@ dataset: build
 
 install-protocol-sift: build
 	$(SIFTLOOP) install --from protocol-sift
-
-bench-forge: build /usr/bin/time
-	python3 bench/forge.py $(SIFTLOOP)

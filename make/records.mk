@@ -1,5 +1,5 @@
 # Traces, the ledger, leaks and the report.
-.PHONY: leak-scan pre-submit judge-validate bench-trace bench-ledger bench-report
+.PHONY: leak-scan pre-submit judge-validate bench-ledger bench-report
 
 LABELS ?= labels.csv
 
@@ -11,10 +11,6 @@ pre-submit: leak-scan verify-ledger lint test
 
 judge-validate: build
 	$(SIFTLOOP) judge --validate $(LABELS) $(ARGS)
-
-bench-trace: build /usr/bin/time
-	scripts/install-test-tools.sh
-	python3 bench/traces.py $(SIFTLOOP)
 
 bench-ledger:
 	$(CARGO) bench --locked -p siftloop-ledger --bench ledger

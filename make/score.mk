@@ -1,5 +1,5 @@
 # Keys, the report contract and the scorer.
-.PHONY: validate validate-keys contract check-contract-scorer-drift bench-score
+.PHONY: validate validate-keys contract check-contract-scorer-drift
 
 validate validate-keys: build
 	$(SIFTLOOP) validate
@@ -9,6 +9,3 @@ contract: build
 
 check-contract-scorer-drift: build
 	$(SIFTLOOP) contract
-
-bench-score: build /usr/bin/time
-	python3 bench/score.py $(SIFTLOOP)

@@ -37,4 +37,4 @@ bench-commands: build /usr/bin/time
 	python3 bench/commands.py $(SIFTLOOP)
 
 # All that docs/performance.md reports.
-bench: $(addprefix bench-,overhead commands tools casework forge runs pace score evidence ledger trace report mcp temporal)
+bench: $(addprefix bench-,runs overhead commands imports forensics pace evidence ledger report mcp temporal)

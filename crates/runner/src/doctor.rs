@@ -80,7 +80,7 @@ pub fn examine(checks: &mut Requirements, suite: &Suite, store: &Store, rehash: 
     if config.agent.is_paid() {
         let is_named = config.budget.usd.is_some() || config.budget.runs.is_some();
         let budget = if is_named {
-            "it is named"
+            "the suite sets one"
         } else {
             "the suite names none, so a command that spends needs --max-usd or --max-runs"
         };
@@ -91,7 +91,7 @@ pub fn examine(checks: &mut Requirements, suite: &Suite, store: &Store, rehash: 
             Runner::offline(suite, store).and_then(|runner| runner.voided(&suite.artifacts));
         checks.note(
             "stored runs",
-            voided.map(|voided| voided.unwrap_or("no change has voided any".to_owned())),
+            voided.map(|voided| voided.unwrap_or("none is out of date".to_owned())),
         );
     }
     if !starts_programs {
@@ -252,7 +252,7 @@ fn program(suite: &Suite, spec: &AgentSpec) -> Result<String> {
 fn run_dirs(suite: &Suite, store: &Store, sandbox: &Sandbox) -> Result<String> {
     ensure!(
         !suite.cases.is_empty(),
-        "there are none; add some with `siftloop case add`"
+        "there are none; add some with `siftloop import`, `siftloop case draft` or `siftloop case add`"
     );
     let mut ignored = std::collections::BTreeSet::new();
     let sources = Sources::default();

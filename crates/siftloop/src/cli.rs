@@ -16,7 +16,7 @@ use crate::commands::{self};
 
 Example, with a skill of your own:
   siftloop init tune --from ~/.claude/skills/review && cd tune
-  siftloop case add port --prompt 'Which port does SSH use?' --answer 22
+  siftloop import skill-creator ~/.claude/skills/review
   siftloop doctor && siftloop loop --max-usd 50")]
 struct Cli {
     #[command(flatten)]
@@ -213,14 +213,18 @@ fn completions(shell: clap_complete::Shell, common: &Common) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn main(registry: suite::Registry) -> ExitCode {
+/// The whole command line, with its help.
+pub fn command() -> clap::Command {
     let cli = Cli::command();
     let template = format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{}Options:\n{{options}}{{after-help}}",
         commands_by_heading(&cli)
     );
-    let cli = Cli::from_arg_matches(&cli.help_template(template).get_matches())
-        .unwrap_or_else(|error| error.exit());
+    cli.help_template(template)
+}
+
+pub fn main(registry: suite::Registry) -> ExitCode {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     crate::common::finish(dispatch(
         cli.command,
         &Common {

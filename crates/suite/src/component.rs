@@ -318,6 +318,16 @@ pub(crate) fn globs_of(artifacts: &Artifacts, rule: &str) -> Vec<String> {
     globs.map(|glob| glob.trim().to_owned()).collect()
 }
 
+/// Whether a file of a skill is one that any repository has, such as its README, and that `SKILL.md`
+/// does not name. Many skills are repositories of their own.
+fn is_for_people(artifacts: &Artifacts, file: &str, inner: &str) -> bool {
+    const STEMS: &str = "README CHANGELOG CONTRIBUTING LICENSE SECURITY CODE_OF_CONDUCT";
+    let stem = inner.split('.').next().unwrap_or(inner);
+    let skill = || artifacts.text(&format!("{}SKILL.md", file.strip_suffix(inner)?));
+    (inner.starts_with('.') || STEMS.split(' ').any(|it| it == stem))
+        && skill().is_some_and(|text| !text.contains(inner))
+}
+
 fn classify(artifacts: &Artifacts, path: &str, file: &str) -> Option<(Role, Loading)> {
     let unless_narrow = |is_narrow: bool| match is_narrow {
         true => Loading::Touched(path.to_owned()),
@@ -338,6 +348,7 @@ fn classify(artifacts: &Artifacts, path: &str, file: &str) -> Option<(Role, Load
             let (name, inner) = shelved.in_skill()?;
             let role = match inner {
                 "SKILL.md" => Role::Skill,
+                _ if is_for_people(artifacts, file, inner) => return None,
                 _ => Role::Reference,
             };
             (role, Loading::Invoked(name.to_owned()))

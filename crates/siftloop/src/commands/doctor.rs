@@ -7,7 +7,7 @@ use suite::Suite;
 
 use crate::common::{Common, Exit, Spending};
 
-/// Requirement all that a run needs, for free, and say how to mend each gap
+/// Check everything that a run needs, for free, and say how to fix what is missing
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  siftloop doctor --agent claude")]
 pub struct Args {

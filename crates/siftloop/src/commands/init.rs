@@ -19,7 +19,7 @@ pub struct Args {
     /// Test this project, plugin, skill, prompt file or ~/.claude where it lies; it changes only on `apply`
     #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
-    /// The kind of agent that you use [default: claude, or the one that the files are written for]
+    /// The agent that you use [default: an installed one that reads these files]
     #[arg(long, value_name = "KIND", requires = "from")]
     agent: Option<String>,
 }
@@ -40,6 +40,10 @@ struct Made {
     will_break: Vec<String>,
     /// The commands that import the evals which lie with the instructions.
     imports: Vec<String>,
+    /// The repository whose commits could become cases, as seen from the suite.
+    #[serde(skip)]
+    repository: Option<String>,
+    agent: Option<String>,
 }
 
 pub fn run(args: Args, common: &Common) -> Result<Exit> {
@@ -173,6 +177,9 @@ fn around(dir: &Path, source: &Path, agent: Option<&str>, common: &Common) -> Re
         left_out: left_out.into_iter().map(|it| it.path).collect(),
         will_break: will_break(&suite.artifacts, &layout),
         imports: imports(&layout, &dir),
+        repository: (layout.scope() == Scope::Project && layout.root().join(".git").exists())
+            .then(|| argument(layout.root(), &dir)),
+        agent: Some(kind.name.to_owned()),
         suite: suite.file,
         ..Made::default()
     })
@@ -183,16 +190,17 @@ fn imports(layout: &Layout, dir: &Path) -> Vec<String> {
     let found =
         (layout.scope() != Scope::Prompt).then(|| importer::formats::discover(layout.root()));
     let command = |(format, path): (&str, PathBuf)| {
-        let path = suite::paths::relative(&path, dir);
-        format!(
-            "siftloop import {format} {}",
-            importer::shell_word(&path.to_string_lossy())
-        )
+        format!("siftloop import {format} {}", argument(&path, dir))
     };
     found.into_iter().flatten().map(command).collect()
 }
 
-/// Claude Code, unless it would read none of the files.
+/// A path as it is typed in the folder `dir`.
+fn argument(path: &Path, dir: &Path) -> String {
+    importer::shell_word(&suite::paths::relative(path, dir).to_string_lossy())
+}
+
+/// Claude Code, unless it would read none of the files, or only Codex is installed to read an `AGENTS.md`.
 fn usual_agent(found: &Artifacts) -> &'static str {
     let all_begin = |starts: [&str; 2]| {
         let mut paths = found
@@ -209,7 +217,18 @@ fn usual_agent(found: &Artifacts) -> &'static str {
     others
         .into_iter()
         .find(|(_, starts)| all_begin(*starts))
-        .map_or("claude", |(kind, _)| kind)
+        .map_or_else(
+            || {
+                let has = |program| runner::on_path(program).is_some();
+                let suits_codex = found.views().contains_key("AGENTS.md") && has("codex");
+                if suits_codex && !has("claude") {
+                    "codex"
+                } else {
+                    "claude"
+                }
+            },
+            |(kind, _)| kind,
+        )
 }
 
 fn will_break(artifacts: &Artifacts, layout: &Layout) -> Vec<String> {
@@ -232,21 +251,20 @@ fn will_break(artifacts: &Artifacts, layout: &Layout) -> Vec<String> {
             found.extend(lost.map(|word| format!("{path}:{number}: {word}")));
         }
     }
+    found.dedup();
     found
 }
 
 fn describe(made: &Made, dir: &Path) -> String {
-    let enter = if dir == Path::new(".") {
-        String::new()
-    } else {
-        format!("cd {}; ", dir.display())
-    };
+    let enter = (dir != Path::new("."))
+        .then(|| format!("cd {}", importer::shell_word(&dir.to_string_lossy())));
     if made.files.is_empty() {
         return format!(
-            "Wrote {}: Protocol SIFT and {} forged cases, {} of them held out.\nNext: {enter}siftloop loop (free: its agent is the rule-based baseline)",
+            "Wrote {}: Protocol SIFT and {} forged cases, {} of them held out.\nNext: {}siftloop loop (free: its agent is the rule-based baseline)",
             made.suite.display(),
             made.cases,
-            made.held_out
+            made.held_out,
+            enter.map_or(String::new(), |enter| enter + " && ")
         );
     }
     let list = |title: &str, items: &[String]| {
@@ -264,16 +282,21 @@ fn describe(made: &Made, dir: &Path) -> String {
             format!("{title}\n{lines}")
         }
     };
-    let cases = match &made.imports[..] {
-        [] => "add cases with `siftloop import` or `siftloop case draft`".to_owned(),
-        imports => format!(
-            "bring in the evals that it has with `{}`",
-            imports.join("` and `")
-        ),
+    let cases = match (&made.imports[..], &made.repository) {
+        ([], Some(repository)) => vec![format!(
+            "siftloop import commits {repository} --check 'COMMAND {{tests}}'    # COMMAND runs your tests"
+        )],
+        ([], None) => {
+            vec!["siftloop case draft --count 30 --max-usd 2 && siftloop case accept".to_owned()]
+        }
+        (imports, _) => imports.to_vec(),
     };
+    let last = ["siftloop doctor", "siftloop loop --max-usd 50"].map(str::to_owned);
+    let steps = Vec::from_iter(enter.into_iter().chain(cases).chain(last));
     format!(
-        "Wrote {}.\n{}{}{}Next: {enter}{cases} (ten to try it, thirty or more for proof), then run `siftloop doctor` and `siftloop loop --max-usd 50`.",
+        "Wrote {}, for the agent `{}` (--agent chooses another).\n{}{}{}{}`siftloop import --help` lists every source of cases.",
         made.suite.display(),
+        made.agent.as_deref().unwrap_or_default(),
         list(
             "A loop may edit these, and they change only on `siftloop apply`:",
             &made.editable
@@ -282,6 +305,10 @@ fn describe(made: &Made, dir: &Path) -> String {
         list(
             "A run has its own home, and will not find these paths; if it needs them, make them relative, or open them with `sandbox.read`:",
             &made.will_break
+        ),
+        list(
+            "Next, add cases (ten to try it, thirty or more for a proof), and start a loop:",
+            &steps
         ),
     )
 }

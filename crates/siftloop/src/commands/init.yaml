@@ -9,3 +9,6 @@ apply: ask
 
 # Nothing is spent until you name a budget, here or with --max-usd, and agree to the estimate.
 # budget: {{runs: 200, usd: 50}}
+
+# A run cannot see your home. Open the toolchains that it needs from there.
+# sandbox: {{read: [~/.cargo/bin, ~/.rustup]}}
