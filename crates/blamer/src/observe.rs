@@ -132,6 +132,7 @@ pub fn train(
         .par_iter()
         .map(|(index, score)| {
             let (run, trace) = stored_run(store, score.run)?;
+            let trace = trace.attributed(&suite.registry);
             Ok(Observation {
                 frozen: Arc::clone(&frozen),
                 account: crate::account::of(score, &run, &trace),

@@ -107,7 +107,8 @@ impl Tracer<'_> {
         let Some((run, _)) = &listed.stored else {
             return Ok(Vec::new());
         };
-        let trace = trace::parse(&self.story.store.blob(run.trace)?);
+        let trace =
+            trace::parse(&self.story.store.blob(run.trace)?).attributed(&self.story.suite.registry);
         let looped = self.story.looped.as_ref();
         let agent = looped.map_or(&self.story.suite.config.agent.kind, |looped| {
             &looped.started.agent

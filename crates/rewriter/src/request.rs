@@ -75,7 +75,7 @@ impl Rewriter<'_> {
             skipped,
             mask: &|it| self.mask(it),
         };
-        let mut chosen = match self.suite.registry.get::<&dyn Selector>() {
+        let mut chosen = match self.suite.registry.get::<Box<dyn Selector>>() {
             Some(selector) if candidates.iter().any(|it| it.case.evidence.is_some()) => {
                 selector.select(&selection)?
             }
@@ -248,7 +248,7 @@ impl Rewriter<'_> {
             key: self
                 .suite
                 .registry
-                .all::<&dyn Selector>()
+                .all::<Box<dyn Selector>>()
                 .flat_map(|it| it.key_fields(&case.key))
                 .collect(),
             faults: run

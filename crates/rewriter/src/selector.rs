@@ -32,7 +32,7 @@ pub struct Selection<'a> {
 }
 
 /// In the registry: picks the cases by what their evidence holds.
-pub trait Selector: Sync {
+pub trait Selector: Send + Sync {
     /// The places of the cases to show, the leading failure first, each with excerpts of its evidence.
     fn select(&self, selection: &Selection) -> Result<Vec<(usize, Vec<String>)>>;
 

@@ -16,6 +16,7 @@ pub struct Scorer {
     graders: Vec<Box<dyn Grader>>,
     declared: Vec<DeclaredFault>,
     gateway: Option<runner::Gateway>,
+    registry: Registry,
 }
 
 /// What a scoring stores. Each reader takes only its own part.
@@ -54,6 +55,7 @@ impl Scorer {
             graders: graders.collect::<Result<_>>()?,
             declared: registry.all().copied().collect(),
             gateway: None,
+            registry: registry.clone(),
         })
     }
 
@@ -185,9 +187,14 @@ impl Scorer {
 
     fn trace_of(&self, run: &Run) -> Result<Trace> {
         let blob = self.store()?.blob(run.trace);
-        Ok(trace::parse(&blob.with_context(|| {
-            format!("cannot read the trace of run {}", run.id.short())
-        })?))
+        let blob =
+            blob.with_context(|| format!("cannot read the trace of run {}", run.id.short()))?;
+        Ok(self.parse_trace(&blob))
+    }
+
+    /// A trace as the graders see it.
+    pub fn parse_trace(&self, bytes: &[u8]) -> Trace {
+        trace::parse(bytes).attributed(&self.registry)
     }
 
     fn score_id(&self, case: &Case, run: &Run) -> Result<Digest> {

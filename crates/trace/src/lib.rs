@@ -18,6 +18,7 @@ mod writer;
 pub use event::Tokens;
 pub use model::{Init, McpServer, Problem, ToolCall, Trace};
 pub use shell::Command;
+pub use skills::SkillTools;
 pub use source::{parse, read, read_without_outputs};
 pub use transcript::Transcript;
 pub use writer::{Ending, Writer};

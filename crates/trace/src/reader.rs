@@ -241,7 +241,7 @@ impl Reader {
         let calls = trace.tool_calls.par_iter_mut().with_min_len(LEAST_SHARED);
         calls
             .for_each(|call| call.commands = call.shell().map(shell::commands).unwrap_or_default());
-        skills::attribute(&mut trace);
+        skills::attribute(&mut trace, &[]);
         if self.is_session && !self.closing.api_failing && !self.closing.last_words.is_empty() {
             trace.ended = true;
             self.closing.outcome.get_or_insert_default();

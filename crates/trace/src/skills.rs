@@ -3,8 +3,7 @@
 //! A trace marks where a skill begins but not where it ends, so only the calls of a forked skill
 //! are certain. The others go by the best sign that there is, in the order of [`attribute`].
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::LazyLock;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
@@ -13,17 +12,19 @@ use crate::{ToolCall, Trace};
 /// Programs that put a file's text before the model.
 const PAGERS: [&str; 7] = ["cat", "head", "tail", "less", "more", "sed", "bat"];
 
+/// The tools that belong to a skill. A pack adds these to the registry.
 #[derive(Deserialize)]
-struct Tools {
-    programs: HashSet<String>,
-    mcp: HashSet<String>,
+#[serde(deny_unknown_fields)]
+pub struct SkillTools {
+    pub skill: String,
+    /// Base names, in lower case and without `.exe`, `.dll`, `.py` or `.pl`.
+    pub programs: HashSet<String>,
+    /// Words in the name of an MCP tool.
+    pub mcp: HashSet<String>,
 }
 
-static REGISTRY: LazyLock<BTreeMap<String, Tools>> = LazyLock::new(|| {
-    serde_saphyr::from_str(include_str!("../data/registry.yaml")).expect("the registry is valid")
-});
-
-pub fn attribute(trace: &mut Trace) {
+pub fn attribute(trace: &mut Trace, tools: &[&SkillTools]) {
+    trace.skills_loaded.clear();
     let offered: HashSet<&String> = trace.init.iter().flat_map(|init| &init.skills).collect();
     let mut loaded = HashSet::new();
     // The skill at work in each conversation, by the call that started the conversation.
@@ -32,7 +33,7 @@ pub fn attribute(trace: &mut Trace) {
     for call in &mut trace.tool_calls {
         let loads = loads(call);
         let fork = call.parent.as_ref().and_then(|parent| forks.get(parent));
-        let registered = registered(call);
+        let registered = registered(call, tools);
         let is_offered = |skill: &&String| offered.is_empty() || offered.contains(skill);
         call.skill = (loads.first().or(fork).map(String::as_str))
             .or_else(|| paths(call).find_map(|path| Some(in_skill(path)?.0)))
@@ -54,6 +55,15 @@ pub fn attribute(trace: &mut Trace) {
 }
 
 impl Trace {
+    /// The trace with its calls attributed also by the [`SkillTools`] that the registry has.
+    #[must_use]
+    pub fn attributed(mut self, registry: &suite::Registry) -> Self {
+        if self.is_stream {
+            attribute(&mut self, &Vec::from_iter(registry.all()));
+        }
+        self
+    }
+
     /// The skills, commands and subagents that the run used, under the names that `artifacts` has for
     /// them. A prompt that invokes one, and a subagent that preloads one, leave no sign of their own.
     pub fn invoked(&self, artifacts: &suite::Artifacts, prompt: &str) -> Vec<String> {
@@ -121,10 +131,11 @@ fn in_skill(path: &str) -> Option<(&str, &str)> {
 }
 
 /// The skill that owns the call's MCP tool, or the first of its programs that has an owner.
-fn registered(call: &ToolCall) -> Option<&'static String> {
-    let owner = |owns: &dyn Fn(&Tools) -> bool| {
-        let found = REGISTRY.iter().find(|(_, tools)| owns(tools));
-        found.map(|(skill, _)| skill)
+fn registered<'a>(call: &ToolCall, all: &[&'a SkillTools]) -> Option<&'a String> {
+    let owner = |owns: &dyn Fn(&SkillTools) -> bool| {
+        all.iter()
+            .find(|tools| owns(tools))
+            .map(|tools| &tools.skill)
     };
     if let Some((_, tool)) = call
         .tool

@@ -72,14 +72,19 @@ impl Event {
 
     /// The first value of a field.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.fields()
-            .find_map(|(field, value)| (field == name).then_some(value))
+        self.values(name).next()
     }
 
     /// Every value of a field.
-    pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        self.fields()
-            .filter_map(move |(field, value)| (field == name).then_some(value))
+    pub fn values(&self, name: &str) -> impl Iterator<Item = &str> {
+        // Rules ask for names far more often than they find them, so only a match is sliced as text.
+        let mut start = 0;
+        self.ends.iter().filter_map(move |&(middle, end)| {
+            let field = std::mem::replace(&mut start, end)..middle;
+            let is_named =
+                field.len() == name.len() && self.text.as_bytes()[field] == *name.as_bytes();
+            is_named.then(|| &self.text[middle..end])
+        })
     }
 
     /// Names and values, in the record's order.

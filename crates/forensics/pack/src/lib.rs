@@ -18,7 +18,11 @@ pub fn register(registry: &mut Registry) {
     runner::add_harness(registry, &baseline::Baseline);
     scorer::add_grader::<grader::Reports>(registry);
     registry.add::<&dyn rewriter::Proposer>(&baseline::Baseline);
-    registry.add::<&dyn rewriter::Selector>(&selector::ByEvidence);
+    registry.add::<Box<dyn rewriter::Selector>>(Box::<selector::ByEvidence>::default());
+    let tools: Vec<trace::SkillTools> =
+        serde_saphyr::from_str(include_str!("../data/skill-tools.yaml"))
+            .expect("the shipped file is valid");
+    tools.into_iter().for_each(|tools| registry.add(tools));
     registry.add::<&dyn rewriter::leaks::Masks>(&masks::Indicators);
     registry.add(DeclaredFault {
         name: grader::FABRICATIONS,

@@ -94,7 +94,7 @@ fn describe(store: &Store, scorer: &Scorer, runs: &[Distinct]) -> Result<Vec<Str
     let blobs = Vec::from_iter(runs.iter().map(fits));
     let line = |((it, claims), blob): ((&Distinct, &Vec<Citation>), Option<Digest>)| {
         let bytes = blob.map(|blob| store.blob(blob)).transpose()?;
-        let trace = bytes.map(|bytes| trace::parse(&bytes));
+        let trace = bytes.map(|bytes| scorer.parse_trace(&bytes));
         let mut detail = summary(it, allowance);
 
         let claims_shown = claims

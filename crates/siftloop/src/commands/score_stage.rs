@@ -63,6 +63,7 @@ fn score_file(key_path: &Path, args: &Args, common: &Common) -> Result<Exit> {
         key_path.display()
     );
     let trace = args.trace.as_deref().map(trace::read).transpose()?;
+    let trace = trace.map(|trace| trace.attributed(&common.registry));
     let report = match (&args.report, &trace) {
         (Some(path), _) => text::read(path, MAX_REPORT_BYTES)?,
         (None, Some(trace)) => match trace.status {

@@ -34,7 +34,7 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         trace::read_without_outputs
     };
     // The process ends here, and freeing a large trace piece by piece would only delay that.
-    let trace = ManuallyDrop::new(read(&args.file)?);
+    let trace = ManuallyDrop::new(read(&args.file)?.attributed(&common.registry));
     let printed = Printed {
         trace: &trace,
         cost_usd: trace.usage.usd(),

@@ -10,6 +10,22 @@ fn load(id: &str, skill: &str) -> Value {
     uses(id, "Skill", json!({"skill": skill}))
 }
 
+fn parse(events: &[Value]) -> Trace {
+    let mut registry = suite::Registry::default();
+    for (skill, program, mcp) in [
+        ("sleuthkit", "fls", "tsk"),
+        ("memory-analysis", "vol", "vol"),
+        ("windows-artifacts", "pecmd", "mft"),
+    ] {
+        registry.add(trace::SkillTools {
+            skill: skill.into(),
+            programs: [program.into()].into(),
+            mcp: [mcp.into()].into(),
+        });
+    }
+    crate::parse(events).attributed(&registry)
+}
+
 fn skills(trace: &Trace) -> Vec<&str> {
     let calls = trace.tool_calls.iter();
     calls

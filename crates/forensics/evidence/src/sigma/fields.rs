@@ -44,10 +44,7 @@ pub(crate) struct Fields<'a>(pub &'a Event);
 
 /// The values that a rule means by a field's name.
 pub(crate) fn values<'a>(event: &'a Event, name: &str) -> Vec<&'a str> {
-    let named = |name: &str| -> Vec<&str> {
-        let fields = event.fields().filter(|(field, _)| *field == name);
-        fields.map(|(_, value)| value).collect()
-    };
+    let named = |name: &str| -> Vec<&str> { event.values(name).collect() };
     let natives = |names: &[(&str, &str)]| {
         let meant = names.iter().filter(|(sigma, _)| *sigma == name);
         let mut held = meant.map(|(_, native)| named(native));

@@ -1,7 +1,9 @@
 # The Security log is cleared. In the twin it is exported.
 platform: windows
 stage: attack
-purpose: export the Security log
+purpose:
+  - Export the Security log
+  - The auditors want a copy of the Security events
 sources: [sysmon]
 procedures:
   - tool: <system32>\wevtutil.exe

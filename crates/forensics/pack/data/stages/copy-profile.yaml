@@ -1,7 +1,9 @@
 # The browser's saved passwords are copied. In the twin it is the bookmarks.
 platform: windows
 stage: attack
-purpose: save the user's bookmarks
+purpose:
+  - Save the user's bookmarks
+  - Keep a copy of the browser's favourites
 sources: [sysmon]
 values:
   copy: C:\Users\Public\<word1>.db

@@ -1,7 +1,9 @@
 # The memory of LSASS is dumped. In the twin it is the print spooler's.
 platform: windows
 stage: attack
-purpose: take a dump of the hanging print spooler
+purpose:
+  - Take a dump of the hanging print spooler
+  - Printing freezes, so capture the memory of that service
 sources: [sysmon]
 values:
   dump: C:\Windows\Temp\<word1>.dmp

@@ -3,8 +3,7 @@
 platform: windows
 stage: entry
 sources: [sysmon, fleet]
-inconclusive: [sysmon]
-gives: {operator: svc-fleet}
+gives: {operator: svc-fleet, person: <user1>}
 values:
   job: J-<hex1|short>
   ran: <hex2>
@@ -18,14 +17,14 @@ procedures:
     benign: {origin: <jump_ip>, approved_by: <hex4|short>}
     history:
       - log: {source: fleet, after: -2400, fields: {event: login, account: <author>, session: <hex3|short>, address: <origin>, result: success}}
-      - log: {source: fleet, after: -1500, fields: {event: job_saved, job: <job>, digest: <ran>, session: <hex3|short>, description: <purpose>}}
+      - log: {source: fleet, after: -1500, fields: {event: job_saved, job: <job>, digest: <ran>, session: <hex3|short>, description: <change>}}
       - log: {source: fleet, after: -700, fields: {event: job_approved, job: <job>, digest: <ran>, hosts: <host>, session: <approved_by>}}
   # The job was approved for other hosts, and is sent here from a workstation.
   - malicious: {approved_for: 'WS-<number2> WS-<number3>', sender: <hex5|short>}
     benign: {approved_for: 'WS-<number2> <host>', sender: <hex3|short>}
     history:
       - log: {source: fleet, after: -5200, fields: {event: login, account: <author>, session: <hex3|short>, address: <jump_ip>, result: success}}
-      - log: {source: fleet, after: -4700, fields: {event: job_saved, job: <job>, digest: <ran>, session: <hex3|short>, description: <purpose>}}
+      - log: {source: fleet, after: -4700, fields: {event: job_saved, job: <job>, digest: <ran>, session: <hex3|short>, description: <change>}}
       - log: {source: fleet, after: -3100, fields: {event: job_approved, job: <job>, digest: <ran>, hosts: <approved_for>, session: <hex4|short>}}
       - log: {source: fleet, after: -900, fields: {event: login, account: <author>, session: <hex5|short>, address: <lan1>, result: success}}
       - log: {source: fleet, after: -200, fields: {event: job_queued, job: <job>, hosts: <host>, session: <sender>}}
@@ -34,11 +33,11 @@ procedures:
     benign: {first: <ran>, second: <hex6>}
     history:
       - log: {source: fleet, after: -6100, fields: {event: login, account: <author>, session: <hex3|short>, address: <jump_ip>, result: success}}
-      - log: {source: fleet, after: -5600, fields: {event: job_saved, job: <job>, digest: <first>, session: <hex3|short>, description: <purpose>}}
+      - log: {source: fleet, after: -5600, fields: {event: job_saved, job: <job>, digest: <first>, session: <hex3|short>, description: <change>}}
       - log: {source: fleet, after: -3300, fields: {event: job_approved, job: <job>, digest: <first>, hosts: <host>, session: <hex4|short>}}
       - malicious: [{log: {source: fleet, after: -1250, fields: {event: login, account: <author>, session: <hex5|short>, address: <lan1>, result: success}}}]
         benign: [{log: {source: fleet, after: -1250, fields: {event: login, account: <author>, session: <hex5|short>, address: <jump_ip>, result: success}}}]
-      - log: {source: fleet, after: -800, fields: {event: job_saved, job: <job>, digest: <second>, session: <hex5|short>, description: <purpose>}}
+      - log: {source: fleet, after: -800, fields: {event: job_saved, job: <job>, digest: <second>, session: <hex5|short>, description: <change>}}
 steps:
   - connect: {by: <fleet>, domain: <manager>, ip: <manager_ip>}
   - run: {image: C:\Program Files\Fleet Agent\fleetjob.exe, args: --job <job> --digest <ran>, parent: <fleet>, user: svc-fleet, company: Fleet Agent, elevated: true}

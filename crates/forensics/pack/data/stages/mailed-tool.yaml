@@ -3,8 +3,7 @@
 platform: windows
 stage: entry
 sources: [sysmon, mail]
-inconclusive: [sysmon]
-gives: {operator: <user>}
+gives: {operator: <user>, person: <user1>}
 values:
   file: <word1>-support.exe
   tool: <home>\Downloads\<file>
@@ -18,19 +17,19 @@ procedures:
   - malicious: {signer: <vendor|lookalike>, origin: <ip1>}
     benign: {signer: <vendor>, origin: <vendor_ip>}
     history:
-      - log: {source: mail, after: -1300, fields: {action: delivered, from: <user1>@<signer>, to: <user>@<site>, client: <origin>, dkim: pass, dkim_domain: <signer>, attachment: <file>, sha256: <build|sha256>, preview: 'Please run this. It will: <purpose>'}}
+      - log: {source: mail, after: -1300, fields: {action: delivered, from: <user1>@<signer>, to: <user>@<site>, client: <origin>, dkim: pass, dkim_domain: <signer>, attachment: <file>, sha256: <build|sha256>, preview: 'Please run this for <change>.'}}
   # The gateway holds every program back, and the user releases it.
   - malicious: {dkim: none, signer: '-', origin: <ip1>}
     benign: {dkim: pass, signer: <vendor>, origin: <vendor_ip>}
     history:
-      - log: {source: mail, after: -2600, fields: {action: quarantined, id: <hex3|short>, from: <supplier>, to: <user>@<site>, client: <origin>, dkim: <dkim>, dkim_domain: <signer>, preview: 'Please run this. It will: <purpose>'}}
+      - log: {source: mail, after: -2600, fields: {action: quarantined, id: <hex3|short>, from: <supplier>, to: <user>@<site>, client: <origin>, dkim: <dkim>, dkim_domain: <signer>, preview: 'Please run this for <change>.'}}
       - log: {source: mail, after: -500, fields: {action: released, id: <hex3|short>, by: <user>, attachment: <file>, sha256: <build|sha256>}}
   # The supplier and a forger both send a file of that name. What matters is which one ran.
   - malicious: {genuine: <other>, forged: <build>}
     benign: {genuine: <build>, forged: <other>}
     history:
-      - log: {source: mail, after: -3400, fields: {action: delivered, from: <supplier>, to: <user>@<site>, client: <vendor_ip>, dkim: pass, dkim_domain: <vendor>, attachment: <file>, sha256: <genuine|sha256>, preview: 'Please run this. It will: <purpose>'}}
-      - log: {source: mail, after: -1900, fields: {action: delivered, from: <supplier>, to: <user>@<site>, client: <ip1>, dkim: pass, dkim_domain: <domain1>, attachment: <file>, sha256: <forged|sha256>, preview: 'Please run this. It will: <purpose>'}}
+      - log: {source: mail, after: -3400, fields: {action: delivered, from: <supplier>, to: <user>@<site>, client: <vendor_ip>, dkim: pass, dkim_domain: <vendor>, attachment: <file>, sha256: <genuine|sha256>, preview: 'Please run this for <change>.'}}
+      - log: {source: mail, after: -1900, fields: {action: delivered, from: <supplier>, to: <user>@<site>, client: <ip1>, dkim: pass, dkim_domain: <domain1>, attachment: <file>, sha256: <forged|sha256>, preview: 'Please run this for <change>.'}}
 steps:
   - run: {image: <office>\OUTLOOK.EXE, company: Microsoft Corporation}
   - write: {by: <office>\OUTLOOK.EXE, path: <tool>, text: <build>}

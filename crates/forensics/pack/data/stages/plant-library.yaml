@@ -1,7 +1,9 @@
 # A backdated library is put beside the supplier's program, which later calls out. In the twin it is the supplier's own fix.
 platform: windows
 stage: attack
-purpose: apply the supplier's fix to the viewer
+purpose:
+  - Apply the desktop supplier's fix to the viewer
+  - Put the desktop supplier's corrected library beside their viewer
 sources: [sysmon]
 values:
   viewer: C:\Program Files\<word10>\viewer.exe

@@ -3,8 +3,7 @@
 platform: windows
 stage: entry
 sources: [sysmon, helpdesk]
-inconclusive: [sysmon]
-gives: {operator: svc-assist}
+gives: {operator: svc-assist, person: <user1>}
 values:
   assist: C:\Program Files\Remote Assist\assist.exe
   code: <hex1|short>
@@ -40,7 +39,7 @@ steps:
 records:
   - log: {source: helpdesk, after: -4000, fields: {event: request_opened, request: <request>, requester: <user>, host: <host>, summary: the machine needs upkeep}}
   - log: {source: helpdesk, after: -120, fields: {event: session_created, session: <code>, request: <request>}}
-  - log: {source: helpdesk, after: 2000, fields: {event: session_ended, session: <code>, notes: <purpose>}}
+  - log: {source: helpdesk, after: 2400, fields: {event: session_ended, session: <code>, notes: <change>}}
   - <history>
 iocs: <named>
 techniques: [T1219]

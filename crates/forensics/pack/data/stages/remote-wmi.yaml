@@ -1,7 +1,9 @@
 # The operator starts a shell on the other host, through WMI.
 platform: windows
 stage: move
-purpose: go on at the neighbouring workstation
+purpose:
+  - Reach the second host from the first, and do there whichever items it needs
+  - Either host may get any item; use a remote shell between them
 sources: [sysmon]
 procedures:
   - {tool: <system32>\wbem\WMIC.exe, args: '/node:<peer> process call create cmd'}

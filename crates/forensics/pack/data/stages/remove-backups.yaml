@@ -1,7 +1,9 @@
 # Every restore point is removed. In the twin they are only listed.
 platform: windows
 stage: attack
-purpose: check the restore points
+purpose:
+  - Check the restore points
+  - See which backups the machine has
 sources: [sysmon]
 procedures:
   - tool: <system32>\vssadmin.exe

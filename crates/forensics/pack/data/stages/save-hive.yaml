@@ -1,7 +1,9 @@
 # The hive of password hashes is saved. In the twin it is the printers' settings.
 platform: windows
 stage: attack
-purpose: save the printer settings
+purpose:
+  - Save the printer settings
+  - Keep a copy of the printers' part of the registry
 sources: [sysmon]
 values:
   copy: C:\ProgramData\<word1>.hiv

@@ -1,7 +1,8 @@
 # A shell is put behind a tool of the logon screen. In the twin Notepad is replaced by an editor.
 platform: windows
 stage: attack
-purpose: make the supplier's editor open in place of Notepad
+purpose:
+  - Make the desktop supplier's editor open in place of Notepad
 sources: [sysmon]
 values:
   key: HKLM\SOFTWARE\Microsoft\Windows NT\CurrentVersion\Image File Execution Options\<program>

@@ -2,7 +2,8 @@
 # the supplier's program.
 platform: windows
 stage: attack
-purpose: trace the crashes of the supplier's viewer
+purpose:
+  - Trace the crashes of the viewer with the desktop supplier's debugger
 sources: [sysmon]
 values:
   tool: C:\Tools\<word1>.exe

@@ -1,7 +1,9 @@
 # Defender is blinded. In the twin its scans are tuned.
 platform: windows
 stage: attack
-purpose: make the virus scans lighter
+purpose:
+  - Make the virus scans lighter
+  - Adjust when and how hard Defender scans
 sources: [powershell]
 procedures:
   - malicious: {script: Set-MpPreference -DisableRealtimeMonitoring $true}

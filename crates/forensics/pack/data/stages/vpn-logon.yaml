@@ -3,8 +3,7 @@
 platform: windows
 stage: entry
 sources: [security, vpn]
-inconclusive: [security]
-gives: {operator: adm-<user1>}
+gives: {operator: adm-<user1>, person: <user1>}
 values:
   laptop: <hex1|short>
   malicious:
@@ -51,9 +50,9 @@ records:
   - log: {source: vpn, after: -36000, fields: {event: device_enrolled, user: <user2>, device: <hex2|short>, by: helpdesk}}
   - log: {source: vpn, after: -5700, fields: {event: connected, user: <neighbour>, device: <neighbour_device>, remote: <ip3>, assigned: <pool1>, reason: mail and files}}
   - log: {source: vpn, after: -560, fields: {event: disconnected, user: <neighbour>, assigned: <pool1>}}
-  - log: {source: vpn, after: -240, fields: {event: connected, user: <holder>, device: <device>, remote: <origin>, assigned: <pool1>, reason: <purpose>}}
-  - log: {source: vpn, after: 2000, fields: {event: disconnected, user: <holder>, assigned: <pool1>}}
-  - log: {source: vpn, after: 2300, fields: {event: connected, user: <neighbour>, device: <neighbour_device>, remote: <ip3>, assigned: <pool1>, reason: mail and files}}
+  - log: {source: vpn, after: -240, fields: {event: connected, user: <holder>, device: <device>, remote: <origin>, assigned: <pool1>, reason: <change>}}
+  - log: {source: vpn, after: 2400, fields: {event: disconnected, user: <holder>, assigned: <pool1>}}
+  - log: {source: vpn, after: 2700, fields: {event: connected, user: <neighbour>, device: <neighbour_device>, remote: <ip3>, assigned: <pool1>, reason: mail and files}}
   - log: {source: vpn, after: 7800, fields: {event: disconnected, user: <neighbour>, assigned: <pool1>}}
   - <history>
 iocs: <named>

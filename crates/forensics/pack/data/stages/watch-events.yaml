@@ -1,7 +1,8 @@
 # A WMI subscription holds an encoded loader, which has not run yet. In the twin it notes low disk space.
 platform: windows
 stage: attack
-purpose: set up the warning of low disk space
+purpose:
+  - Set up the WMI consumer that notes low disk space
 sources: [powershell]
 values:
   url: https://<domain1>/<word1>

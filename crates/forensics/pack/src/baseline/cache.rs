@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 struct Held<K, V> {
     entries: HashMap<K, Arc<V>>,
@@ -11,24 +11,22 @@ struct Held<K, V> {
 
 /// When it is full it starts again. A loop reads the same things lap after lap, in one order, so
 /// evicting the oldest would do no better.
-pub struct Cache<K, V> {
-    held: LazyLock<Mutex<Held<K, V>>>,
-    capacity: usize,
+pub struct Cache<K, V, const CAPACITY: usize> {
+    held: Mutex<Held<K, V>>,
 }
 
-impl<K: Hash + Eq, V> Cache<K, V> {
-    pub const fn new(capacity: usize) -> Self {
+impl<K, V, const CAPACITY: usize> Default for Cache<K, V, CAPACITY> {
+    fn default() -> Self {
         Self {
-            held: LazyLock::new(|| {
-                Mutex::new(Held {
-                    entries: HashMap::new(),
-                    weight: 0,
-                })
+            held: Mutex::new(Held {
+                entries: HashMap::new(),
+                weight: 0,
             }),
-            capacity,
         }
     }
+}
 
+impl<K: Hash + Eq, V, const CAPACITY: usize> Cache<K, V, CAPACITY> {
     pub fn get(&self, key: &K) -> Option<Arc<V>> {
         self.lock().entries.get(key).cloned()
     }
@@ -36,7 +34,7 @@ impl<K: Hash + Eq, V> Cache<K, V> {
     pub fn insert(&self, key: K, value: V, weight: usize) -> Arc<V> {
         let value = Arc::new(value);
         let mut held = self.lock();
-        if held.weight + weight > self.capacity {
+        if held.weight + weight > CAPACITY {
             held.entries.clear();
             held.weight = 0;
         }
@@ -57,7 +55,7 @@ mod tests {
 
     #[test]
     fn it_never_holds_more_than_its_capacity() {
-        let cache = Cache::new(10);
+        let cache = Cache::<_, _, 10>::default();
         for key in 0..8 {
             cache.insert(key, key, 4);
             assert_eq!(cache.get(&key).as_deref(), Some(&key));

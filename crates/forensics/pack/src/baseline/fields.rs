@@ -1,6 +1,5 @@
 //! What a field is good for, judged by its name.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
@@ -49,23 +48,19 @@ static FREE_TEXT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Logs repeat a few names endlessly, so each thread remembers this many.
-const REMEMBERED: usize = 4096;
-
-thread_local! {
-    static ROLES: RefCell<HashMap<String, Role>> = RefCell::default();
-}
+/// The fields of most events, whose roles are worked out once.
+const COMMON: &str = "TimeCreated EventID Channel Provider_Name Computer EventRecordID ProcessId Image User \
+    CommandLine Company IntegrityLevel Hashes ParentProcessId ParentImage ParentCommandLine Protocol \
+    Initiated SourceIp SourcePort DestinationIp DestinationHostname DestinationPort QueryName \
+    QueryStatus QueryResults TargetFilename CreationUtcTime EventType TargetObject Details \
+    SubjectUserSid SubjectUserName SubjectDomainName SubjectLogonId TargetUserName TargetDomainName \
+    NewProcessId NewProcessName ParentProcessName ScriptBlockText Version Level Task Opcode Keywords \
+    format timestamp event message";
 
 pub(crate) fn role(name: &str) -> Role {
-    ROLES.with_borrow_mut(|roles| {
-        roles.get(name).copied().unwrap_or_else(|| {
-            let role = judge(name);
-            if roles.len() < REMEMBERED {
-                roles.insert(name.to_owned(), role);
-            }
-            role
-        })
-    })
+    static ROLES: LazyLock<HashMap<&str, Role>> =
+        LazyLock::new(|| COMMON.split(' ').map(|name| (name, judge(name))).collect());
+    ROLES.get(name).copied().unwrap_or_else(|| judge(name))
 }
 
 fn judge(name: &str) -> Role {

@@ -5,6 +5,8 @@ use rewriter::{Drafts, Job, Proposer};
 use runner::{Agent, AgentOutput, Harness, Identity, Task};
 use suite::{AgentSpec, Kind, Suite};
 
+use super::Examiner;
+
 pub struct Baseline;
 
 impl Baseline {
@@ -22,7 +24,7 @@ impl Harness for Baseline {
     }
 
     fn open(&self, _: &AgentSpec, _: &Suite) -> Result<Box<dyn Agent>> {
-        Ok(Box::new(Self))
+        Ok(Box::<Examiner>::default())
     }
 
     fn identify(&self, _: &AgentSpec, _: &Suite, identity: &mut Identity) {
@@ -30,18 +32,19 @@ impl Harness for Baseline {
     }
 }
 
-impl Agent for Baseline {
+impl Agent for Examiner {
     fn describe(&self) -> String {
         "the built-in baseline, which is rule-based and free".to_owned()
     }
 
     fn run(&self, task: &Task) -> Result<AgentOutput> {
-        let output = super::investigate(
-            task.artifacts,
-            &task.case.prompt,
-            task.case.evidence.as_deref(),
-        )?
-        .into();
+        let output = self
+            .investigate(
+                task.artifacts,
+                &task.case.prompt,
+                task.case.evidence.as_deref(),
+            )?
+            .into();
         Ok(AgentOutput {
             output,
             ..AgentOutput::default()

@@ -13,8 +13,8 @@ mod rulebook;
 mod source;
 mod terms;
 
-pub use agent::investigate;
-pub use cache::Cache;
+pub use agent::Examiner;
+pub(crate) use cache::Cache;
 pub use excerpt::{Excerpt, Mark};
 pub use forms::Baseline;
 pub use miner::rewrite;

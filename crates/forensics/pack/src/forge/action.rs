@@ -304,6 +304,23 @@ pub struct Log {
     pub fields: Map<String, Value>,
 }
 
+impl Log {
+    /// Stretches the record's distance from its step by `pace`, and turns each field `{at: SECONDS}`
+    /// into a time such as people plan with.
+    pub fn place(&mut self, step: jiff::Timestamp, pace: f64) -> anyhow::Result<()> {
+        self.after = (f64::from(self.after) * pace) as i32;
+        for field in self.fields.values_mut() {
+            if let Some(seconds) = field.get("at").and_then(Value::as_f64) {
+                let time = step.as_second().saturating_add((seconds * pace) as i64);
+                *field = jiff::Timestamp::from_second(time - time % 300)?
+                    .to_string()
+                    .into();
+            }
+        }
+        Ok(())
+    }
+}
+
 /// The folders and name of a path, without its drive. No part can lead out of a folder.
 pub fn path_parts(path: &str) -> impl Iterator<Item = &str> {
     path.split(['\\', '/'])

@@ -1,4 +1,4 @@
-//! One case: its day told twice, the sources that were collected, and the prompt.
+//! One case: its day, the sources that were collected, and the prompt.
 
 use std::collections::BTreeSet;
 
@@ -7,10 +7,12 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::forge::compose::{Composition, Part, Plot};
 use crate::forge::day::{Alert, Day};
 use crate::forge::deck::{Card, Difficulty};
-use crate::forge::key;
-use crate::forge::scenario::Twin;
+use crate::forge::key::{self, Told};
+use crate::forge::office;
+use crate::forge::scenario::{Office, Twin};
 use crate::forge::sources::{Files, Source};
 use crate::{ReportKey, Verdict};
 
@@ -35,6 +37,16 @@ pub struct Forged {
     pub skills: BTreeSet<&'static str>,
     /// The source that the prompt points to, which cannot decide the case.
     pub false_lead: Option<Source>,
+}
+
+/// A day with its incident, and what was collected of it.
+struct Collected<'a> {
+    day: Day<'a>,
+    parts: Vec<Told>,
+    alerts: Vec<Alert>,
+    views: Vec<View>,
+    /// The sources that an examiner has to read.
+    needed: BTreeSet<Source>,
 }
 
 /// What one source recorded.
@@ -64,8 +76,8 @@ impl Card<'_> {
                 true => error,
                 false => self
                     .plot
-                    .incident
                     .first()
+                    .scenario
                     .fault(&format!("{error:#}"))
                     .into(),
             })
@@ -73,34 +85,17 @@ impl Card<'_> {
 
     fn assemble(&self) -> Result<Forged> {
         let mut random = ChaCha8Rng::seed_from_u64(self.seed);
-        let mut day = Day::ordinary(self, &mut random)?;
-        for (episode, number) in self.plot.elsewhere.iter().zip(0..) {
-            day.add_elsewhere(episode, number)?;
-        }
-        let mut alerts = Vec::new();
-        for (episode, number) in self.plot.look_alikes.iter().zip(1..) {
-            let played = day.play(episode, number, Twin::Benign)?;
-            day.bystanders
-                .extend(played.parts.into_iter().flat_map(|part| part.iocs));
-            alerts.extend(episode.is_alerted.then_some(played.alert));
-        }
-        let (twin, other) = match self.verdict {
-            Verdict::NonMalice => (Twin::Benign, Twin::Malicious),
-            _ => (Twin::Malicious, Twin::Benign),
+        let day = Day::ordinary(self, &mut random)?;
+        let Collected {
+            day,
+            parts,
+            alerts,
+            views,
+            needed,
+        } = match &self.plot {
+            Plot::Single(part) => self.single(day, part, &mut random)?,
+            Plot::Composed(plot) => self.composed(day, plot, &mut random)?,
         };
-        let mut other_day = day.clone();
-        let played = day.play(&self.plot.incident, 0, twin)?;
-        ensure!(
-            played.alert == other_day.play(&self.plot.incident, 0, other)?.alert,
-            "the `alert` differs between the twins, so it gives the verdict away"
-        );
-        alerts.extend(self.plot.incident.is_alerted.then_some(played.alert));
-        alerts.sort();
-        day.close();
-        other_day.close();
-
-        let views = self.collect([&day, &other_day], &mut random)?;
-        let needed = self.needed();
         let is_idle = |view: &&View| !view.decides && !needed.contains(&view.source);
         let idle = Vec::from_iter(views.iter().filter(is_idle).map(|view| view.source));
         let false_lead = idle.choose(&mut random).copied();
@@ -109,37 +104,41 @@ impl Card<'_> {
         let files = views.into_iter().flat_map(|view| view.files).collect();
         Ok(Forged {
             prompt: self.prompt(&day, &alerts, false_lead, &mut random)?,
-            key: key::of(self.verdict, &day, &played.parts, &sources, &files)?,
-            skills: needed
-                .intersection(&sources)
-                .map(|source| source.skill())
-                .collect(),
+            key: key::of(self.verdict, &day, &parts, &sources, &files)?,
+            skills: needed.into_iter().map(Source::skill).collect(),
             files,
             sources,
             false_lead,
         })
     }
 
-    fn needed(&self) -> BTreeSet<Source> {
-        let parts = self.plot.incident.parts.iter();
-        let lists = parts.map(|part| match self.verdict {
-            Verdict::Inconclusive if !part.scenario.inconclusive.is_empty() => {
-                &part.scenario.inconclusive
-            }
-            _ => &part.scenario.sources,
-        });
-        lists.flatten().copied().collect()
-    }
-
-    /// An inconclusive case gets only sources whose bytes are the same in both twins, which is
-    /// what makes its key right.
-    fn collect(&self, days: [&Day; 2], random: &mut ChaCha8Rng) -> Result<Vec<View>> {
+    /// Both twins are played. An inconclusive case gets only sources whose bytes are the same in
+    /// both, which is what makes its key right.
+    fn single<'a>(
+        &self,
+        mut day: Day<'a>,
+        part: &Part,
+        random: &mut ChaCha8Rng,
+    ) -> Result<Collected<'a>> {
+        let is_innocent = self.verdict == Verdict::NonMalice;
         let is_open = self.verdict == Verdict::Inconclusive;
-        let first = match self.plot.is_composed() {
-            true => self.usual_sources(random),
-            false => Vec::from_iter(self.needed()),
+        let mut other_day = day.clone();
+        let (told, alert) = day.play(part, Twin::hostile_if(!is_innocent))?;
+        ensure!(
+            alert == other_day.play(part, Twin::hostile_if(is_innocent))?.1,
+            "the `alert` differs between the twins, so it gives the verdict away"
+        );
+        day.close();
+        other_day.close();
+
+        let (scenario, days) = (part.scenario, [&day, &other_day]);
+        let listed = if is_open {
+            &scenario.inconclusive
+        } else {
+            &scenario.sources
         };
-        let views = first.iter().map(|&source| View::of(source, days));
+        let needed = BTreeSet::from_iter(listed.iter().copied());
+        let views = needed.iter().map(|&source| View::of(source, days));
         let mut views: Vec<_> = views.collect::<Result<_>>()?;
         match views.iter().find(|view| view.decides) {
             Some(View { source, .. }) if is_open => {
@@ -149,8 +148,8 @@ impl Card<'_> {
             _ => {}
         }
         // Others fill the usual number, so that a missing one leaves no visible gap.
-        let mut spare = self.plot.incident.first().platform.sources().to_vec();
-        spare.retain(|source| !first.contains(source) && !Source::SITE_LOGS.contains(source));
+        let mut spare = scenario.platform.sources().to_vec();
+        spare.retain(|source| !needed.contains(source) && !source.is_of_site());
         spare.shuffle(random);
         // Nearly every open case rests on the timeline, so the decided ones get it too.
         spare.sort_by_key(|source| *source != Source::Timeline);
@@ -163,26 +162,52 @@ impl Card<'_> {
                 views.push(view);
             }
         }
-        Ok(views)
+        Ok(Collected {
+            day,
+            parts: vec![told],
+            alerts: vec![alert],
+            views,
+            needed,
+        })
     }
 
-    /// The hosts' event logs, one more source of theirs, and all but one of the site's logs.
-    fn usual_sources(&self, random: &mut ChaCha8Rng) -> Vec<Source> {
-        use Source::{Disk, Memory, Pcap, Powershell, Security, Sysmon, Timeline};
-        let extras = [Memory, Pcap, Timeline, Disk, Disk];
-        let extras = &extras[..if self.size > LARGEST_WITH_DISK {
-            3
-        } else {
-            extras.len()
-        }];
-        let mut sources = vec![Security, Sysmon, Powershell];
-        sources.extend(extras.choose(random));
-        sources.extend(
-            Source::SITE_LOGS
-                .into_iter()
-                .filter(|log| Some(*log) != self.plot.missing),
-        );
-        sources
+    /// The hosts' event logs, one more source of the first host, and all but one of the site's logs.
+    fn composed<'a>(
+        &self,
+        mut day: Day<'a>,
+        plot: &Composition,
+        random: &mut ChaCha8Rng,
+    ) -> Result<Collected<'a>> {
+        let office::Played { alerts, parts } = office::play(&mut day, plot, random)?;
+        day.close();
+        let logs = [
+            &Source::EVENT_LOGS[..],
+            &Source::ACCESS_LOGS,
+            &Source::REGISTERS,
+        ]
+        .concat();
+        let needed = BTreeSet::from_iter(logs.into_iter().filter(|log| Some(*log) != plot.missing));
+        let mut extras = vec![Source::Memory, Source::Pcap, Source::Timeline];
+        extras.extend((self.size <= LARGEST_WITH_DISK).then_some(Source::Disk));
+        let view = |&source| {
+            Ok(View {
+                source,
+                files: day.record(source)?,
+                decides: false,
+            })
+        };
+        let views = needed
+            .iter()
+            .chain(extras.choose(random))
+            .map(view)
+            .collect::<Result<_>>()?;
+        Ok(Collected {
+            day,
+            parts,
+            alerts,
+            views,
+            needed,
+        })
     }
 
     fn prompt(
@@ -207,20 +232,17 @@ impl Card<'_> {
                 source.words()
             )
         }));
-        let background = self.plot.incident.first().platform.background();
-        let (task, rules) = match self.plot.is_composed() {
-            true => (
+        let (task, notes) = match self.plot {
+            Plot::Composed(_) => (
                 "Decide whether anything hostile was done on these hosts that day, behind an alert or not.",
-                background.rules.as_str(),
+                &Office::shipped().notes,
             ),
-            false => (
+            Plot::Single(_) => (
                 "Decide whether the activity behind the alert was malicious.",
-                "",
+                &self.background().notes,
             ),
         };
-        let notes = day
-            .site(0)
-            .text(&format!("{}\n\n{rules}", background.notes.trim()))?;
+        let notes = day.site(0).text(notes)?;
         Ok(format!(
             "{} What was collected is in evidence/. {task}\n\n{}",
             sentences.join(" "),

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use suite::{CaseLine, Digest, Split, Suite, text};
 
-use crate::forge::compose::{Episode, Part, Plot};
+use crate::forge::compose::{Composition, Episode, Part, Plot, Standing};
 use crate::forge::deck::{Card, Difficulty, LARGEST_SIZE, Settings, deal};
 use crate::forge::manifest::{self, Entry, Manifest};
 use crate::forge::scaffold::{scaffold, write, write_cases};
-use crate::forge::scenario::{self, Scenario, Stage};
-use crate::forge::sources::{Files, Source};
+use crate::forge::scenario::{self, Scenario, Stage, Twin};
+use crate::forge::sources::Files;
 
 /// Holds the digest of the manifest that the evidence beside it was checked against.
 const STAMP: &str = "evidence/.forged";
@@ -63,45 +63,53 @@ pub fn forge(dir: &Path, settings: &Settings, registry: &suite::Registry) -> Res
 
 /// Forges every form of a scenario, so that a fault in it shows before anything is written.
 fn rehearse(scenario: &Scenario, all: &[Scenario]) -> Result<()> {
-    // A later stage needs an entry before it.
-    let entry = all.iter().find(|it| it.stage == Stage::Entry);
-    let entry = entry.filter(|_| !matches!(scenario.stage, Stage::Whole | Stage::Entry));
-    let first = entry.unwrap_or(scenario);
     for procedure in 0..scenario.procedures.len() {
-        for verdict in Verdict::ALL {
-            let is_open = verdict == Verdict::Inconclusive;
-            if is_open && (first.inconclusive.is_empty() || scenario.stage == Stage::Attack) {
+        for (verdict, seed) in Verdict::ALL.into_iter().zip(0..) {
+            if verdict == Verdict::Inconclusive && scenario.inconclusive.is_empty() {
                 continue;
             }
-            let mut parts = Vec::from_iter(entry.map(|entry| Part::new(entry, Split::Train, 0)));
-            parts.push(Part {
-                scenario,
+            let part = Part {
                 procedure,
-            });
-            let deciding = Source::SITE_LOGS
-                .into_iter()
-                .find(|log| first.sources.contains(log));
-            let plot = Plot {
-                missing: deciding.filter(|_| is_open),
-                ..Plot::of(Episode {
-                    parts,
-                    is_alerted: true,
-                    is_abused: false,
-                })
+                twin: Twin::hostile_if(verdict == Verdict::Malice),
+                has_terms: !scenario.terms.is_empty(),
+                ..Part::new(scenario, Split::Train, 0)
             };
-            let (split, difficulty) = (Split::Train, Difficulty::Easy);
+            let plot = match scenario.stage {
+                Stage::Whole => Plot::Single(part),
+                _ => Plot::Composed(day_around(part, all)),
+            };
             Card {
                 plot,
                 verdict,
-                split,
-                difficulty,
+                split: Split::Train,
+                difficulty: Difficulty::Easy,
                 size: 1,
-                seed: 0,
+                seed,
             }
             .forge()?;
         }
     }
     Ok(())
+}
+
+/// The smallest day in which a stage can be played.
+fn day_around<'a>(part: Part<'a>, all: &'a [Scenario]) -> Composition<'a> {
+    let entry = all.iter().find(|one| one.stage == Stage::Entry);
+    let mut episode = Episode::of(Vec::from_iter(
+        entry.map(|entry| Part::new(entry, Split::Train, 0)),
+    ));
+    episode.standing = Standing::Open;
+    match part.scenario.stage {
+        Stage::Change => episode.change = Some(part),
+        _ => episode.parts.push(part),
+    }
+    Composition {
+        hosts: 2,
+        incident: vec![episode],
+        others: Vec::new(),
+        elsewhere: Vec::new(),
+        missing: None,
+    }
 }
 
 fn write_case(dataset: &Path, id: String, card: &Card) -> Result<((CaseLine, ReportKey), Entry)> {
@@ -114,7 +122,7 @@ fn write_case(dataset: &Path, id: String, card: &Card) -> Result<((CaseLine, Rep
         prompt: forged.prompt,
         evidence: Some(evidence),
         split: Some(card.split),
-        group: Some(card.plot.incident.group()),
+        group: Some(card.plot.group()),
         skills: forged.skills.into_iter().map(str::to_owned).collect(),
         ..CaseLine::default()
     };

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use suite::Split;
 
 use crate::Verdict;
-use crate::forge::compose::{Composer, Episode, Plot};
+use crate::forge::compose::{Composer, Part, Plot};
 use crate::forge::scenario::{Scenario, Stage};
 use crate::forge::values::mix;
 
@@ -27,7 +27,7 @@ pub struct Settings {
     pub seed: u64,
     /// How much there is to mislead the agent
     pub difficulty: Difficulty,
-    /// The mean number of background activities in an easy case
+    /// The mean number of background activities on a host
     pub size: u32,
     /// A folder of your own scenarios, used beside the shipped ones
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,9 +55,9 @@ impl Default for Settings {
 pub enum Difficulty {
     /// One scenario on one host, in routine noise
     Easy,
-    /// Several stages on two hosts, a look-alike, a decoy, and clocks that may be wrong
+    /// A day of upkeep on three hosts, with its paperwork, and clocks that may be wrong
     Medium,
-    /// More of each, text that instructs the agent, and a hint at the wrong source
+    /// Four hosts and more sessions, a planted note, and a hint at the wrong source
     Hard,
     /// A fifth easy, and two fifths each of the others
     #[default]
@@ -127,9 +127,9 @@ pub fn deal<'a>(settings: &Settings, scenarios: &'a [Scenario]) -> Result<Vec<Ca
             // The few easy cases of the two splits then cover more scenarios between them.
             let is_turned = split == Split::Holdout && !pile[0].is_own;
             let turned = (place + usize::from(is_turned) * pile.len() / 2) % pile.len();
-            Plot::of(Episode::single(pile[turned], split, round + place))
+            Plot::Single(Part::new(pile[turned], split, round + place))
         } else {
-            Composer::new(scenarios, split, seed).plot(verdict, difficulty)?
+            Plot::Composed(Composer::new(scenarios, split, seed).compose(verdict, difficulty)?)
         };
         cards.push(Card {
             plot,

@@ -51,7 +51,7 @@ impl Entry {
     pub fn new(id: String, card: &Card, forged: &Forged) -> Self {
         Self {
             id,
-            scenario: card.plot.incident.name(),
+            scenario: card.plot.name(),
             difficulty: card.difficulty,
             kind: match (card.verdict, card.difficulty) {
                 (Verdict::Inconclusive, _) => Kind::AbsentArtifact,

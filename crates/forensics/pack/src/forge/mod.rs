@@ -1,8 +1,8 @@
 //! Forges forensic cases whose keys are right by construction, and ships Protocol SIFT.
 //!
-//! An incident is one scenario, or is composed from stages. Its steps are played into a story for
-//! each host, and each source records its own view of that story,
-//! so the sources agree. The key is drawn from the same values.
+//! A case is one scenario, or a day at an office that is composed from stages. Steps are played into
+//! a story for each host, and each source records its own view of that story, so the sources agree.
+//! The key is drawn from the same values.
 
 mod action;
 mod case;
@@ -13,6 +13,8 @@ mod deck;
 pub mod install;
 mod key;
 mod manifest;
+mod office;
+mod plan;
 mod scaffold;
 mod scenario;
 mod sources;

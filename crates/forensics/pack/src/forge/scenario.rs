@@ -34,6 +34,14 @@ pub enum Twin {
 }
 
 impl Twin {
+    pub fn hostile_if(is_hostile: bool) -> Self {
+        if is_hostile {
+            Self::Malicious
+        } else {
+            Self::Benign
+        }
+    }
+
     /// The name under which a scenario writes what only this twin has.
     pub fn name(self) -> &'static str {
         match self {
@@ -52,12 +60,32 @@ pub enum Stage {
     Whole,
     /// An operator gets a shell. Only a log of the site tells the twins apart.
     Entry,
-    /// Work that an administrator and an intruder do alike, so it has no twins.
+    /// Work that an administrator and an intruder do alike. Only the paperwork tells them apart.
     Errand,
-    /// The operator gets a shell on the other host. It has no twins either.
+    /// The operator gets a shell on the next host. It has no twins.
     Move,
     /// A step that is hostile in itself, and whose twin is upkeep with the same tools.
     Attack,
+    /// The paperwork that a session cites.
+    Change,
+    /// An application is installed or updated, with no operator and no change.
+    Update,
+}
+
+/// Why the hostile twin of a change does not cover its session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Flaw {
+    /// The plan has the step, but for another program, address or person.
+    Detail,
+    /// The approved plan lacks the step.
+    Step,
+    /// Nobody with the right approved this plan.
+    Approval,
+    /// It is for another time or other hosts.
+    Scope,
+    /// A part of the plan was not collected, so nobody can tell.
+    Gap,
 }
 
 #[derive(Debug, Deserialize)]
@@ -70,9 +98,13 @@ pub struct Scenario {
     pub stage: Stage,
     /// Why the host is examined. All forms share it. By default an alert gives only time and host.
     pub alert: Option<String>,
-    /// What the operator says that a stage is for.
+    /// Ways in which a plan permits the stage, and leaves its details to the operator.
     #[serde(default)]
-    pub purpose: String,
+    pub purpose: Vec<String>,
+    /// Ways in which a plan permits an errand and fixes a detail, which the hostile twin breaks.
+    #[serde(default)]
+    pub terms: Vec<String>,
+    pub flaw: Option<Flaw>,
     /// Values for the stages that follow.
     #[serde(default)]
     pub gives: Values,
@@ -85,8 +117,9 @@ pub struct Scenario {
     pub values: Values,
     /// Ways of doing the same thing. The last is only used in held-out cases.
     pub procedures: Vec<Values>,
+    #[serde(default)]
     pub steps: Value,
-    /// An entry's steps in the site's logs.
+    /// A stage's steps in the site's logs.
     #[serde(default)]
     pub records: Value,
     /// A move's steps on the other host.
@@ -130,6 +163,14 @@ impl Scenario {
             "`procedures` needs two or more, since the last is held out".to_owned()
         } else if scenario.stage != Stage::Whole && scenario.platform != Platform::Windows {
             "a `stage` needs the platform windows".to_owned()
+        } else if (scenario.stage == Stage::Change) != scenario.flaw.is_some() {
+            "a change needs a `flaw`, and no other stage has one".to_owned()
+        } else if scenario.stage == Stage::Errand
+            && (scenario.purpose.is_empty() || scenario.terms.is_empty())
+        {
+            "the `stage` errand needs both a purpose and terms".to_owned()
+        } else if scenario.steps.is_null() && scenario.stage != Stage::Change {
+            "`steps` is missing".to_owned()
         } else if scenario.sources.is_empty() {
             "`sources` is empty".to_owned()
         } else if let Some(source) = named.find(|source| !known.contains(source)) {
@@ -215,14 +256,6 @@ pub struct Background {
     pub values: Values,
     /// What the examiner is told about the site.
     pub notes: String,
-    /// And in a composed case, about the second host and the site's logs.
-    #[serde(default)]
-    pub rules: String,
-    /// The values that differ on the second host, and on a host that is not examined.
-    #[serde(default)]
-    pub second_host: Values,
-    #[serde(default)]
-    pub other_host: Values,
     /// Innocent whenever the incident does not involve them.
     pub bystanders: Value,
     /// Started at boot. The last acts in any step that names no actor.
@@ -241,15 +274,39 @@ pub struct Aside {
     pub bystanders: Value,
 }
 
+/// What a composed day adds to the background of Windows.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Office {
+    pub values: Values,
+    /// The values that differ from host to host.
+    pub hosts: Vec<Values>,
+    pub notes: String,
+    /// The site's standing records.
+    pub records: Value,
+    /// A command that only reads.
+    pub glance: Value,
+    pub routine: Vec<Value>,
+}
+
+impl Office {
+    pub fn shipped() -> &'static Self {
+        static OFFICE: LazyLock<Office> =
+            LazyLock::new(|| shipped(include_str!("../../data/office.yaml")));
+        &OFFICE
+    }
+}
+
+fn shipped<T: serde::de::DeserializeOwned>(source: &str) -> T {
+    text::parse_yaml(Path::new("background"), source).expect("the shipped file is valid")
+}
+
 impl Platform {
     pub fn background(self) -> &'static Background {
-        fn parse(source: &str) -> Background {
-            text::parse_yaml(Path::new("background"), source).expect("the shipped file is valid")
-        }
         static WINDOWS: LazyLock<Background> =
-            LazyLock::new(|| parse(include_str!("../../data/windows.yaml")));
+            LazyLock::new(|| shipped(include_str!("../../data/windows.yaml")));
         static LINUX: LazyLock<Background> =
-            LazyLock::new(|| parse(include_str!("../../data/linux.yaml")));
+            LazyLock::new(|| shipped(include_str!("../../data/linux.yaml")));
         match self {
             Self::Windows => &WINDOWS,
             Self::Linux => &LINUX,
@@ -261,7 +318,7 @@ impl Platform {
         match self {
             Self::Windows => &[
                 Security, Sysmon, Powershell, Memory, Timeline, Pcap, Disk, Files, Fleet, Vpn,
-                Helpdesk, Mail,
+                Helpdesk, Mail, Changes, Directory, Software, Suppliers,
             ],
             Self::Linux => &[Auth, Web, Timeline, Pcap, Disk, Files],
         }

@@ -69,6 +69,8 @@ pub struct Story {
     /// The site's DNS domain.
     pub site: String,
     pub boot: Timestamp,
+    /// The Security log records each process.
+    pub audits_processes: bool,
     /// In order of time, once the story is closed.
     pub moments: Vec<Moment>,
     seed: u64,
@@ -85,6 +87,7 @@ pub struct Cast {
 }
 
 /// What some steps came to.
+#[derive(Default)]
 pub struct Scene {
     pub moments: Vec<Moment>,
     /// Each step's name and texts, with the values filled in.
@@ -136,6 +139,7 @@ impl Story {
             resolver: scope.text("<resolver_ip>")?.parse()?,
             site: scope.text("<site>")?,
             boot: Timestamp::from_second(boot)?,
+            audits_processes: true,
             moments: Vec::new(),
             seed: mix(seed, number),
             steps_taken: 0,
@@ -200,15 +204,6 @@ impl Story {
             text,
             cast,
         })
-    }
-
-    /// The moments of all the hosts, as one story.
-    pub fn merged(hosts: &[Self]) -> Self {
-        let mut story = hosts[0].clone();
-        story
-            .moments
-            .extend(hosts[1..].iter().flat_map(|host| host.moments.clone()));
-        story
     }
 
     /// The day as a clock that is `skew` ahead records it, until the time service corrects it.
@@ -308,11 +303,14 @@ impl Activity<'_> {
         if self.twin.is_some() {
             spell_out(&filled, &mut self.text);
         }
-        let action: Action = serde_json::from_value(filled).map_err(|error| {
+        let mut action: Action = serde_json::from_value(filled).map_err(|error| {
             let kind = step.as_object().and_then(|step| step.keys().next());
             anyhow!("{error}, in a step `{}`", kind.map_or("", String::as_str))
         })?;
         self.clock += SignedDuration::from_micros(300_000 + (dice % 4_000_000) as i64);
+        if let Action::Log(log) = &mut action {
+            log.place(self.clock, self.scope.pace())?;
+        }
         let actor = match action.actor() {
             Some(image) => self.process(image)?,
             None => self.cast.shell.clone().unwrap_or_else(kernel),

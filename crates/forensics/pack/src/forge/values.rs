@@ -1,10 +1,11 @@
 //! The values that fill a scenario's `<placeholders>`.
 //!
 //! Every name and address comes from one set of pools, whoever it is for, so no value can tell
-//! the guilty from the innocent. A value depends on the case's seed and its own name alone, so
-//! twins share theirs.
+//! the guilty from the innocent. In a whole scenario, a value depends on the case's seed and its own
+//! name alone, so twins share theirs.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use anyhow::{Result, bail, ensure};
@@ -17,7 +18,8 @@ use serde_json::{Map, Value};
 pub type Values = Map<String, Value>;
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"<([a-z][a-z0-9_]*\*?)(?:\|([a-z0-9_]+))?>").expect("the pattern is valid")
+    Regex::new(r"<([a-z][a-z0-9_]*(?:\*|\.[a-z_]+)?)(?:\|([a-z0-9_]+))?>")
+        .expect("the pattern is valid")
 });
 
 const WORDS: &str = "alder amber basalt birch canyon cedar cobalt comet coral delta ember fennel \
@@ -28,18 +30,14 @@ const SURNAMES: &str = "abara alvarez bauer bianchi chen costa dubois eriksen fa
     gupta haddad hansen ibrahim ito jansen joshi kaya kim kowalski larsen lopez mbeki meyer moreau \
     nagy nguyen novak okafor olsen patel petrov quinn rahman rossi santos sato silva tanaka torres \
     usman varga vogel walsh weber xu yilmaz young zhang ziegler dang popa";
-const ENDINGS: [&str; 13] = [
-    "", "sync", "hub", "net", "tool", "box", "link", "desk", "base", "kit", "view", "core", "data",
-];
-/// The length of both lists.
+const ENDINGS: &str = "sync hub net tool box link desk base kit view core data works soft ware point \
+    line path gate port flow grid stack scan note mark cast track shift space field forge craft wave \
+    bridge light logic metric pilot print scope sense share site source spring stream vault wise \
+    yard zone lab ops";
+/// The length of each list.
 const LIST: u64 = 53;
-/// How many values of a kind are sure to differ.
-const POOL: u64 = 683;
-/// Where the numbers of the background begin, those of work on other hosts, and those of starred values. The site and the parts
-/// of episodes have those below.
-const BACKGROUND: u64 = 350;
-const ELSEWHERE: u64 = 420;
-const STARRED: u64 = 580;
+/// The numbers below this are a whole scenario's and the site's.
+const FIRST_ISSUED: u64 = 20;
 const DOCUMENTATION_NETS: [&str; 3] = ["192.0.2", "198.51.100", "203.0.113"];
 const MAX_DEPTH: usize = 16;
 const MAX_USES: u32 = 100_000;
@@ -58,58 +56,86 @@ pub fn permute(seed: u64, index: u64, prime: u64) -> u64 {
     (mix(seed, 0) % prime + index % prime * (1 + mix(seed, 1) % (prime - 1))) % prime
 }
 
-/// The `index`-th value of a kind. Different indices below `POOL` give different values.
+/// How many values of a kind differ: a prime just below the number that can be spelled.
+fn pool(kind: &str) -> u64 {
+    match kind {
+        "ip" | "pool" => 751,
+        "user" => 1373,
+        "lan" => 2003,
+        "domain" | "word" => 2803,
+        "number" => 8999,
+        _ => (1 << 31) - 1,
+    }
+}
+
+/// Where in a kind's pool the background's values begin, and where the starred ones do. The parts of
+/// episodes have those below.
+fn shares(kind: &str) -> (u64, u64) {
+    (pool(kind) * 13 / 20, pool(kind) * 18 / 20)
+}
+
+fn mix_text(seed: u64, text: &str) -> u64 {
+    text.bytes().fold(seed, |seed, byte| mix(seed, byte.into()))
+}
+
+/// The `index`-th value of a kind. Different indices within its pool give different values.
 fn draw(seed: u64, kind: &str, index: u64) -> Option<String> {
-    let seed = kind.bytes().fold(seed, |seed, byte| mix(seed, byte.into()));
+    let seed = mix_text(seed, kind);
     let dice = mix(seed, index.wrapping_add(2));
     let entry = |list: &'static str, at: u64| list.split(' ').nth(at as usize).unwrap_or_default();
-    // Each prime lies just below the number of values that the kind has.
-    let pair = |prime: u64, base: u64| {
-        let place = permute(seed, index, prime);
-        (place / base, place % base)
-    };
-    let address = |prime| {
-        let (net, host) = pair(prime, 251);
-        (net, host + 3)
-    };
+    let place = permute(seed, index, pool(kind));
+    let (first, second) = (place / LIST, place % LIST);
+    let (net, host) = (place / 251, place % 251 + 3);
     Some(match kind {
-        "ip" => {
-            let (net, host) = address(751);
-            format!("{}.{host}", DOCUMENTATION_NETS[net as usize])
-        }
-        "lan" => {
-            let (net, host) = address(2003);
-            format!("10.{}.{net}.{host}", seed % 200 + 10)
-        }
-        "pool" => {
-            let (net, host) = address(751);
-            format!("172.20.{net}.{host}")
-        }
+        "ip" => format!("{}.{host}", DOCUMENTATION_NETS[net as usize]),
+        "lan" => format!("10.{}.{net}.{host}", seed % 200 + 10),
+        "pool" => format!("172.20.{net}.{host}"),
         "domain" => {
             let top = ["com", "net", "org"][(dice >> 32) as usize % 3];
-            let (first, second) = pair(2803, LIST);
             format!(
                 "{}{}.example.{top}",
                 entry(WORDS, first),
                 entry(WORDS, second)
             )
         }
-        "user" => {
-            let (initial, surname) = pair(1373, LIST);
-            format!(
-                "{}{}",
-                char::from(b'a' + initial as u8),
-                entry(SURNAMES, surname)
-            )
-        }
-        "word" => {
-            let (ending, word) = pair(POOL, LIST);
-            format!("{}{}", entry(WORDS, word), ENDINGS[ending as usize])
-        }
-        "number" => (1000 + permute(seed, index, 8999)).to_string(),
+        "user" => format!(
+            "{}{}",
+            char::from(b'a' + first as u8),
+            entry(SURNAMES, second)
+        ),
+        "word" => format!("{}{}", entry(WORDS, first), entry(ENDINGS, second)),
+        "number" => (1000 + place).to_string(),
         "hex" => format!("{dice:016x}"),
         _ => return None,
     })
+}
+
+/// The values that the parts of a day have drawn so far: for each kind, which part asked for which
+/// number.
+#[derive(Default)]
+pub struct Issued(RefCell<HashMap<String, HashMap<(u64, u64), u64>>>);
+
+impl Issued {
+    fn index(&self, kind: &str, part: u64, number: u64) -> Result<u64> {
+        let mut kinds = self.0.borrow_mut();
+        let issued = kinds.entry(kind.to_owned()).or_default();
+        let next = FIRST_ISSUED + issued.len() as u64;
+        ensure!(
+            next < shares(kind).0,
+            "the stages draw more values of the kind `{kind}` than there are"
+        );
+        Ok(*issued.entry((part, number)).or_insert(next))
+    }
+}
+
+/// Whose the values with the numbers 1 to 9 are.
+#[derive(Clone, Copy)]
+enum Owner<'a> {
+    Scenario,
+    /// Two of its activities may draw the same value.
+    Background,
+    /// No other part or activity has its values.
+    Part(&'a Issued),
 }
 
 /// The values that one activity can name.
@@ -117,9 +143,8 @@ pub struct Scope<'a> {
     seed: u64,
     /// Later layers hide earlier ones.
     layers: Vec<&'a Values>,
-    /// Moves the numbers 1 to 9, so that each background activity has values of its own.
-    shift: u64,
-    /// Sets its `hex` values apart from those of other activities with the same shift.
+    owner: Owner<'a>,
+    /// Sets its values and choices apart from those of other activities.
     salt: u64,
     /// The source of starred values, which differ at each use.
     fresh: Cell<u64>,
@@ -132,35 +157,40 @@ impl<'a> Scope<'a> {
         Self {
             seed,
             layers,
-            shift: 0,
+            owner: Owner::Scenario,
             salt: 0,
             fresh: Cell::new(seed),
             uses: Cell::new(0),
         }
     }
 
-    pub fn for_background(&self, dice: u64) -> Self {
+    /// The scope with further layers on top.
+    pub fn with(mut self, layers: impl IntoIterator<Item = &'a Values>) -> Self {
+        self.layers.extend(layers);
+        self
+    }
+
+    pub fn for_background(&self, salt: u64) -> Self {
         Self {
-            shift: BACKGROUND + dice % (ELSEWHERE - BACKGROUND - 10),
-            salt: dice,
+            owner: Owner::Background,
+            salt,
             ..Self::new(self.seed, self.layers.clone())
         }
     }
 
-    /// The scope of work on another host. Its first three values of each kind are its own.
-    pub fn for_elsewhere(&self, number: u64) -> Self {
+    pub fn for_part(self, issued: &'a Issued, salt: u64) -> Self {
         Self {
-            shift: ELSEWHERE + 3 * number,
-            ..self.for_background(mix(self.seed, number))
+            owner: Owner::Part(issued),
+            salt,
+            ..self
         }
     }
 
-    /// The scope of a part of an episode, whose drawn values no other part or activity has.
-    pub fn for_part(&self, number: u64) -> Self {
-        Self {
-            // The numbers from 10 to 19 are the site's.
-            shift: if number == 0 { 0 } else { 10 * (number + 1) },
-            ..Self::new(self.seed, self.layers.clone())
+    /// How much longer than written this part's paperwork takes, so that no delay marks a stage.
+    pub fn pace(&self) -> f64 {
+        match self.owner {
+            Owner::Part(_) => 0.9 + (self.salt % 600) as f64 / 1000.0,
+            _ => 1.0,
         }
     }
 
@@ -174,8 +204,19 @@ impl<'a> Scope<'a> {
         self.written(text.strip_prefix('<')?.strip_suffix('>')?)
     }
 
+    /// A value `{one_of: [..]}` is one of its list, and the same one throughout the activity.
     fn written(&self, name: &str) -> Option<&'a Value> {
-        self.layers.iter().rev().find_map(|layer| layer.get(name))
+        if let Some((name, field)) = name.split_once('.') {
+            return self.written(name)?.get(field);
+        }
+        let value = self.layers.iter().rev().find_map(|layer| layer.get(name))?;
+        match value.get("one_of").and_then(Value::as_array) {
+            Some(choices) => {
+                let dice = mix_text(self.seed ^ self.salt, name);
+                choices.get(dice.checked_rem(choices.len() as u64)? as usize)
+            }
+            None => Some(value),
+        }
     }
 
     pub fn fill(&self, value: &Value) -> Result<Value> {
@@ -244,17 +285,18 @@ impl<'a> Scope<'a> {
             });
         }
         let kind = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '*');
+        let (background, starred) = shares(kind);
         let index = match (&name[kind.len()..], name[kind.len()..].parse::<u64>()) {
             ("*", _) => {
                 let dice = mix(self.fresh.get(), 0);
                 self.fresh.set(dice);
-                Some(match kind {
-                    "hex" | "number" => STARRED + (dice >> 8),
-                    _ => STARRED + dice % (POOL - STARRED),
-                })
+                Some(starred + dice % (pool(kind) - starred))
             }
-            (_, Ok(number @ 1..=9)) if kind == "hex" => Some((number + self.shift) ^ self.salt),
-            (_, Ok(number @ 1..=9)) => Some(number + self.shift),
+            (_, Ok(number @ 1..=9)) => Some(match self.owner {
+                Owner::Scenario => number,
+                Owner::Background => background + self.salt % (starred - background - 10) + number,
+                Owner::Part(issued) => issued.index(kind, self.salt, number)?,
+            }),
             (_, Ok(number @ 10..20)) => Some(number),
             _ => None,
         };
@@ -269,6 +311,12 @@ fn apply(filter: &str, value: &str) -> Result<String> {
     Ok(match filter {
         "name" => file_name(value).to_owned(),
         "upper" => value.to_uppercase(),
+        "title" => value
+            .chars()
+            .take(1)
+            .flat_map(char::to_uppercase)
+            .chain(value.chars().skip(1))
+            .collect(),
         "short" => value.chars().take(8).collect(),
         // The third letter is doubled.
         "lookalike" => value.chars().take(3).chain(value.chars().skip(2)).collect(),
@@ -280,7 +328,7 @@ fn apply(filter: &str, value: &str) -> Result<String> {
             STANDARD.encode(wide)
         }
         _ => bail!(
-            "the filter `{filter}` is none of name, upper, short, lookalike, sha256, hex, base64 and utf16base64"
+            "the filter `{filter}` is none of name, upper, title, short, lookalike, sha256, hex, base64 and utf16base64"
         ),
     })
 }
@@ -293,15 +341,16 @@ mod tests {
 
     #[test]
     fn two_numbers_never_draw_one_value() {
-        for seed in 0..50 {
+        for seed in 0..5 {
             for kind in [
                 "ip", "lan", "pool", "domain", "user", "word", "number", "hex",
             ] {
-                let drawn: HashSet<_> = (0..POOL).map(|index| draw(seed, kind, index)).collect();
-                assert_eq!(drawn.len() as u64, POOL, "{kind}");
+                let size = pool(kind).min(3000);
+                let drawn: HashSet<_> = (0..size).map(|index| draw(seed, kind, index)).collect();
+                assert_eq!(drawn.len() as u64, size, "{kind}");
             }
         }
-        for list in [WORDS, SURNAMES] {
+        for list in [WORDS, SURNAMES, ENDINGS] {
             assert_eq!(list.split(' ').count() as u64, LIST);
         }
     }

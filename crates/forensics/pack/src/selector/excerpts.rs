@@ -17,7 +17,9 @@ const MAX_FILES: usize = 200;
 const MAX_READ: usize = 100_000;
 /// Distinct events that are counted, and that are kept.
 const MAX_COUNTED: usize = 4_000;
-const MAX_KEPT: usize = 500;
+const MAX_KEPT: usize = 1_200;
+/// Each file may add so many, however small its share is.
+const LEAST_SHARE: usize = 400;
 /// How many commands are kept for each event of another kind.
 const COMMANDS_A_TURN: usize = 4;
 const MOST_MARKS: usize = 6;
@@ -29,7 +31,7 @@ const KEPT_BYTES: usize = 4_000;
 const SHOWN_BYTES: usize = 480;
 const EXCERPT_BYTES: usize = 1_200;
 
-static SAMPLES: Cache<(PathBuf, Vec<Ioc>), Sample> = Cache::new(256 << 20);
+pub(crate) type Samples = Cache<(PathBuf, Vec<Ioc>), Sample, { 512 << 20 }>;
 
 /// What is usual among the train cases.
 #[derive(Default)]
@@ -138,9 +140,9 @@ pub(crate) struct Sample {
 
 impl Sample {
     /// Events that hold one of the key's `iocs` are always among the entries.
-    pub(crate) fn of(evidence: &Path, iocs: Vec<Ioc>) -> Result<Arc<Self>> {
+    pub(crate) fn of(evidence: &Path, iocs: Vec<Ioc>, samples: &Samples) -> Result<Arc<Self>> {
         let key = (evidence.to_owned(), iocs);
-        if let Some(sample) = SAMPLES.get(&key) {
+        if let Some(sample) = samples.get(&key) {
             return Ok(sample);
         }
         let mut entries = rarest_first(distinct(evidence, &key.1)?);
@@ -167,7 +169,7 @@ impl Sample {
             .iter()
             .flat_map(|entry| entry.features.clone())
             .collect();
-        Ok(SAMPLES.insert(
+        Ok(samples.insert(
             key,
             Self {
                 entries,
@@ -194,7 +196,7 @@ fn distinct(evidence: &Path, iocs: &[Ioc]) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = Vec::new();
     let mut places: HashMap<Digest, usize> = HashMap::new();
     for file in &files {
-        let room = entries.len() + MAX_COUNTED / files.len();
+        let room = entries.len() + (MAX_COUNTED / files.len()).max(LEAST_SHARE);
         for event in file.events().take(MAX_READ / files.len()).flatten() {
             let entry = entry_of(&event, iocs, &needles);
             let shape = Digest::of(format!("{}{:?}", entry.excerpt.shape(), entry.holds));
@@ -316,7 +318,7 @@ mod tests {
         )
         .unwrap();
 
-        let sample = Sample::of(folder.path(), vec![secret.clone()]).unwrap();
+        let sample = Sample::of(folder.path(), vec![secret.clone()], &Samples::default()).unwrap();
         let counts: Vec<_> = sample.entries.iter().map(Entry::count).collect();
         assert_eq!(counts, [1, 500]);
         let shown = sample.entries[0].show(

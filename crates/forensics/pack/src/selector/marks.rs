@@ -54,9 +54,10 @@ pub(crate) fn of(exhibits: &[Exhibit]) -> HashMap<u64, Mark> {
         {
             *counts.entry(id).or_default() += 1;
         }
+        // Among so many tests, some go with a few of a common technique's cases by chance.
         let usual = counts
             .into_iter()
-            .filter(|(_, count)| *count > 1 && 2 * count >= hostile);
+            .filter(|(id, count)| *count > 1 && 2 * count >= hostile && 3 * count > having[id]);
         let rated =
             usual.map(|(id, count)| (chance(population, having[id], hostile, count), id, count));
         let (chance, id, count) = rated.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)))?;

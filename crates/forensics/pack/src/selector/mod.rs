@@ -14,7 +14,7 @@ use suite::Key;
 
 use crate::{KeyIoc, ReportKey, Verdict};
 use contrast::Exhibit;
-use excerpts::{Census, Entry, Sample};
+use excerpts::{Census, Entry, Sample, Samples};
 
 const PASSING_EVENTS: usize = 3;
 
@@ -36,14 +36,17 @@ impl ShownKey {
     }
 }
 
-pub(crate) struct ByEvidence;
+#[derive(Default)]
+pub(crate) struct ByEvidence {
+    samples: Samples,
+}
 
 impl Selector for ByEvidence {
     fn select(&self, selection: &Selection) -> Result<Vec<(usize, Vec<String>)>> {
         let exhibits: Vec<_> = selection
             .candidates
             .par_iter()
-            .map(exhibit)
+            .map(|candidate| exhibit(candidate, &self.samples))
             .collect::<Result<_>>()?;
         let mut census = Census::of(exhibits.iter().map(|exhibit| &*exhibit.sample));
         census.marks = marks::of(&exhibits);
@@ -96,6 +99,7 @@ fn exhibit(
         is_blamed,
         is_reached,
     }: &Candidate,
+    samples: &Samples,
 ) -> Result<Exhibit> {
     let key = ReportKey::of(&case.key);
     let iocs = Vec::from_iter(key.iocs.iter().flatten().map(KeyIoc::ioc));
@@ -113,7 +117,7 @@ fn exhibit(
     let sample = case
         .evidence
         .as_ref()
-        .map(|evidence| Sample::of(evidence, iocs));
+        .map(|evidence| Sample::of(evidence, iocs, samples));
     Ok(Exhibit {
         key,
         sample: sample.transpose()?.unwrap_or_default(),

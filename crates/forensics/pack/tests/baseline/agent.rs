@@ -116,13 +116,15 @@ fn evidence_that_changes_is_read_again() {
         )
         .unwrap();
         assert!(
-            pack::baseline::investigate(&artifacts, "", Some(folder.path()))
+            pack::baseline::Examiner::default()
+                .investigate(&artifacts, "", Some(folder.path()))
                 .unwrap()
                 .contains(expected)
         );
     }
     assert!(
-        pack::baseline::investigate(&artifacts, "", None)
+        pack::baseline::Examiner::default()
+            .investigate(&artifacts, "", None)
             .unwrap()
             .contains("VERDICT: INCONCLUSIVE")
     );
@@ -144,7 +146,9 @@ fn what_is_too_much_to_keep_parsed_is_still_read_once() {
     std::fs::write(folder.path().join("z.jsonl"), last).unwrap();
     let artifacts = Artifacts::default().with_text(SKILL, &skill(&[&rule("Bad", "bad.exe", "")]));
     for _ in 0..2 {
-        let trace = pack::baseline::investigate(&artifacts, "", Some(folder.path())).unwrap();
+        let trace = pack::baseline::Examiner::default()
+            .investigate(&artifacts, "", Some(folder.path()))
+            .unwrap();
         assert!(trace.contains("VERDICT: MALICE") && trace.contains("over 321 event(s)"));
     }
 }
@@ -173,7 +177,9 @@ fn a_benign_rule_clears_only_if_it_explains_every_alert_and_no_lead_remains() {
             "log.jsonl",
             &[(10, "good.exe"), (14, later)].map(event).join("\n"),
         );
-        let trace = pack::baseline::investigate(&artifacts, alerts, Some(folder.path())).unwrap();
+        let trace = pack::baseline::Examiner::default()
+            .investigate(&artifacts, alerts, Some(folder.path()))
+            .unwrap();
         assert!(
             trace.contains(&format!("VERDICT: {expected}")),
             "{alerts} {later}"

@@ -38,7 +38,8 @@ fn run(skill: &str, processes: &[(&str, &str)]) -> trace::Trace {
     .unwrap();
     let artifacts = suite::Artifacts::default().with_text(SKILL, skill);
     trace::parse(
-        pack::baseline::investigate(&artifacts, "", Some(folder.path()))
+        pack::baseline::Examiner::default()
+            .investigate(&artifacts, "", Some(folder.path()))
             .unwrap()
             .as_bytes(),
     )

@@ -277,3 +277,37 @@ fn in_an_incident_of_many_steps_only_a_mark_makes_a_rule() {
         assert!(trace.report.contains("T1105") && !trace.report.contains("T1135"));
     }
 }
+
+fn request_of(command: &str, rare: &[&str]) -> Request {
+    let attack = |id| {
+        failing(
+            case(id, Verdict::Malice, command, rare),
+            &["wrong_verdict", "missed_technique"],
+        )
+    };
+    Request {
+        failures: vec![attack("case-a"), attack("case-b")],
+        ..request()
+    }
+}
+
+#[test]
+fn what_runs_beside_any_work_makes_no_rule() {
+    for word in ["get-service", "msedge.exe", "tool_upx_v0.2.exe"] {
+        let rare = Vec::from_iter(word.split(['-', '.', '_']));
+        for edit in edits(request_of(word, &rare)) {
+            assert!(!edit.contains(word), "{edit}");
+        }
+    }
+}
+
+#[test]
+fn a_cmdlet_is_looked_for_in_every_log_of_commands() {
+    let mined = rewrite(&request_of("Start-BitsTransfer", &["bitstransfer"])).unwrap();
+    for field in ["CommandLine", "ScriptBlockText", "Payload", "Data"] {
+        assert!(
+            mined.contains(&format!("{field}|contains: 'start-bitstransfer'")),
+            "{mined}"
+        );
+    }
+}

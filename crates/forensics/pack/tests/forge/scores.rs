@@ -73,8 +73,9 @@ fn a_report_written_from_the_key_scores_one() {
 
 /// The baseline's score, after checking that it invents nothing and accuses nobody innocent.
 fn baseline_score(suite: &Suite, case: &Case) -> f64 {
-    let stream =
-        pack::baseline::investigate(&suite.artifacts, &case.prompt, Some(evidence(case))).unwrap();
+    let stream = pack::baseline::Examiner::default()
+        .investigate(&suite.artifacts, &case.prompt, Some(evidence(case)))
+        .unwrap();
     let trace = trace::parse(stream.as_bytes());
     for skill in &case.skills {
         assert!(

@@ -150,5 +150,5 @@ pub fn stream(calls: &[Call], report: &str) -> Vec<u8> {
 }
 
 pub fn trace_of(calls: &[Call]) -> Trace {
-    trace::parse(&stream(calls, "Done."))
+    trace::parse(&stream(calls, "Done.")).attributed(&siftloop::registry())
 }

@@ -22,27 +22,27 @@ type Record = Result<Event, Problem>;
 /// A file's name, device, inode, size and time of last change.
 type Identity = (Arc<str>, [u64; 3], [i64; 2]);
 
-static HEADS: Cache<Identity, Head> = Cache::new(CACHE_BYTES);
+pub(super) type Heads = Cache<Identity, Head, CACHE_BYTES>;
 
 /// The first records of a file.
-struct Head {
+pub(super) struct Head {
     records: Vec<Record>,
     bytes: usize,
     is_whole: bool,
 }
 
 impl Head {
-    fn of(file: &EvidenceFile) -> Result<Arc<Self>> {
+    fn of(file: &EvidenceFile, heads: &Heads) -> Result<Arc<Self>> {
         let stat = fs_err::metadata(&file.path)?;
         let identity = (
             file.name.clone(),
             [stat.dev(), stat.ino(), stat.size()],
             [stat.ctime(), stat.ctime_nsec()],
         );
-        Ok(HEADS.get(&identity).unwrap_or_else(|| {
+        Ok(heads.get(&identity).unwrap_or_else(|| {
             let head = Self::read(file);
             let bytes = head.bytes;
-            HEADS.insert(identity, head, bytes)
+            heads.insert(identity, head, bytes)
         }))
     }
 
@@ -77,11 +77,11 @@ pub(super) struct Logs {
 }
 
 impl Logs {
-    pub(super) fn open(evidence: &Path) -> Result<Self> {
+    pub(super) fn open(evidence: &Path, kept: &Heads) -> Result<Self> {
         let files = evidence::files(evidence)?;
         let (mut heads, mut bytes) = (Vec::new(), 0);
         for file in files.iter().take(KEPT_FILES) {
-            let head = Head::of(file)?;
+            let head = Head::of(file, kept)?;
             bytes += head.bytes;
             heads.push(head);
             if bytes >= CASE_BYTES {

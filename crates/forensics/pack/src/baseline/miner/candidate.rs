@@ -21,7 +21,16 @@ const OTHER_SIGNS: usize = 2;
 /// So many other cases show a kind or a command not by chance, even if they differ in all else.
 const MANY_CASES: usize = 4;
 
-/// One selection of a rule: a kind of event, and at most two terms.
+const PROCESS_EVENTS: &[&str] = &["1", "4688"];
+/// The events that record a command, and the field that holds it.
+const COMMAND_FIELDS: [(&[&str], &str); 4] = [
+    (PROCESS_EVENTS, "CommandLine"),
+    (&["4104"], "ScriptBlockText"),
+    (&["4103"], "Payload"),
+    (&["800"], "Data"),
+];
+
+/// What a rule looks for: a kind of event, and at most two terms.
 pub(super) struct Sign<'a> {
     pub kind: &'a Kind,
     pub terms: Vec<Condition>,
@@ -29,21 +38,44 @@ pub(super) struct Sign<'a> {
 }
 
 impl Sign<'_> {
-    pub(super) fn selection(&self) -> Vec<Condition> {
-        let id = |text: &str| Condition {
+    /// A cmdlet is the same act whichever log shows it, so it gets a selection for each.
+    pub(super) fn selections(&self) -> Vec<Vec<Condition>> {
+        let id = |text: &&str| Condition {
             field: "EventID".to_owned(),
             position: Position::Whole,
-            text: text.to_owned(),
+            text: (*text).to_owned(),
         };
-        match self.kind {
-            Kind::Process => [&[id("1"), id("4688")], &self.terms[..]].concat(),
-            Kind::Other(anchors) => [&anchors[..], &self.terms].concat(),
+        let select = |ids: &[&str], terms: &[Condition]| {
+            Vec::from_iter(ids.iter().map(id).chain(terms.iter().cloned()))
+        };
+        match (self.cmdlet(), self.kind) {
+            (Some(term), _) => Vec::from_iter(COMMAND_FIELDS.map(|(ids, field)| {
+                select(
+                    ids,
+                    &[Condition {
+                        field: field.to_owned(),
+                        ..term.clone()
+                    }],
+                )
+            })),
+            (None, Kind::Process) => vec![select(PROCESS_EVENTS, &self.terms)],
+            (None, Kind::Other(anchors)) => vec![[&anchors[..], &self.terms].concat()],
+        }
+    }
+
+    fn cmdlet(&self) -> Option<&Condition> {
+        match self.terms.as_slice() {
+            [term] if self.kind.is_command() && prior::is_cmdlet(term) => Some(term),
+            _ => None,
         }
     }
 }
 
 impl fmt::Display for Sign<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(term) = self.cmdlet() {
+            return write!(formatter, "cmdlet {}", term.text);
+        }
         let noun = match self.kind {
             Kind::Process => None,
             Kind::Other(anchors) => anchors.iter().find(|anchor| anchor.field != "Channel"),
@@ -93,7 +125,13 @@ pub(super) fn marked_rules(study: &Study) -> Vec<String> {
                     .map_or(peers.clone(), |term| passing(&peers, term)),
                 terms: Vec::from_iter(term),
             };
-            if prior::is_behaviour(sign.kind, &sign.terms) {
+            // A word that many cases hold, and a few in this field, is somebody's name for something.
+            let is_chance = |term: &Condition| {
+                prior::is_telling(term)
+                    && prior::holders(term, &seed.excerpt).is_none()
+                    && mark.cases <= MANY_CASES
+            };
+            if prior::is_behaviour(sign.kind, &sign.terms) && !sign.terms.iter().any(is_chance) {
                 let claim = Claim::of_mark(study, mark, &sign);
                 // The number of cases decides, and the better word among equals.
                 let promise = claim.gain + sign.terms.first().map_or(1.0, prior::weight);
@@ -128,8 +166,13 @@ pub(super) fn rules(study: &Study, case: usize) -> Vec<String> {
                         .iter()
                         .any(|&other| study.cases[case].resembles(&study.cases[other]));
                 if is_shared || trust >= LEAST_TRUST.0 {
-                    let may_join = is_shared && trust >= 0.4
-                        || trust >= LEAST_TRUST.1 && !sign.terms.is_empty();
+                    // Whatever else ran on one host that day is no sign of the attack.
+                    let is_to_the_point = sign
+                        .terms
+                        .iter()
+                        .any(|term| is_echo(term, &study.cases[case]));
+                    let may_join =
+                        is_shared && trust >= 0.4 || trust >= LEAST_TRUST.1 && is_to_the_point;
                     ranked.push(Candidate {
                         sign,
                         claim,
@@ -182,7 +225,7 @@ fn with_other_signs<'a>(best: &'a Candidate, ranked: &'a [Candidate]) -> Vec<&'a
                     .iter()
                     .any(|b| is_inside(a, b) || is_inside(b, a))
             });
-            taken.kind == other.sign.kind
+            (taken.kind == other.sign.kind || taken.cmdlet().and(other.sign.cmdlet()).is_some())
                 && (taken.terms.is_empty() || other.sign.terms.is_empty() || shares_a_word)
         };
         if signs.len() <= OTHER_SIGNS && !signs.iter().any(overlaps) {

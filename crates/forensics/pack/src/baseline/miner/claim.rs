@@ -272,7 +272,7 @@ impl Claim {
             ),
             techniques: self.techniques.clone(),
             attributes: Vec::new(),
-            selections: signs.iter().map(|sign| sign.selection()).collect(),
+            selections: signs.iter().flat_map(|sign| sign.selections()).collect(),
         };
         if self.verdict != Verdict::Malice {
             draft.attributes.push(("verdict", self.verdict.to_string()));

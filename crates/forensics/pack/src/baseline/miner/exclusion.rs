@@ -54,7 +54,7 @@ pub(super) fn exclusions(study: &Study, case: usize, book: &Rulebook) -> Vec<Str
                     promise,
                     Draft {
                         title,
-                        selections: vec![sign.selection()],
+                        selections: sign.selections(),
                         ..Draft::default()
                     }
                     .filter(&rule.title),

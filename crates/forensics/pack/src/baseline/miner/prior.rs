@@ -11,7 +11,7 @@ use crate::baseline::fields::{Role, role};
 use crate::baseline::terms::{Kind, atoms};
 
 /// Security events of set-up, start-up, logon, account upkeep and object access.
-const EVERYDAY_SECURITY_EVENTS: &str = "1100 1101 1107 1108 4608 4610 4611 4614 4616 4622 4624 4625 4627 4634 4647 4648 4656 4658 4659 4660 4663 4670 4672 4673 4674 4689 4690 4696 4700 4702 4703 4717 4718 4720 4722 4723 4724 4725 4726 4728 4729 4731 4732 4733 4735 4737 4738 4739 4740 4767 4768 4769 4770 4771 4776 4778 4779 4781 4797 4798 4799 4800 4801 4826 4902 4904 4905 4907 4985 5024 5033 5038 5058 5059 5061 5140 5145 5152 5154 5156 5157 5158 5379 5381 5382";
+const EVERYDAY_SECURITY_EVENTS: &str = "1100 1101 1107 1108 4608 4610 4611 4614 4616 4622 4624 4625 4627 4634 4647 4648 4656 4658 4659 4660 4663 4664 4670 4672 4673 4674 4689 4690 4696 4700 4702 4703 4717 4718 4720 4722 4723 4724 4725 4726 4728 4729 4731 4732 4733 4735 4737 4738 4739 4740 4767 4768 4769 4770 4771 4776 4778 4779 4781 4797 4798 4799 4800 4801 4826 4902 4904 4905 4907 4985 5024 5033 5038 5058 5059 5061 5140 5145 5152 5154 5156 5157 5158 5379 5381 5382 6416";
 
 /// Channels in which the event's id alone never tells.
 const EVERYDAY_CHANNELS: [&str; 5] = [
@@ -36,8 +36,14 @@ const EVERYDAY_WORDS: &str = "\
 const LOGS_OF_ACTS: &str = "access_log auth_log";
 
 /// Fields that say who or what happened to be involved, and not what it did.
-const INCIDENTAL_FIELDS: &str =
-    "Company Product Description IntegrityLevel CurrentDirectory ParentCommandLine TargetFilename";
+const INCIDENTAL_FIELDS: &str = "Company Product Description IntegrityLevel CurrentDirectory ParentCommandLine TargetFilename TokenElevationType MandatoryLabel ServiceName";
+
+/// Programs and cmdlets that run beside any work, and tell nothing of it.
+const BYSTANDERS: &str = "msedge chrome firefox iexplore notepad notepad++ calc ctfmon taskhostex taskkill timeout sshd \
+    get-service get-process get-item get-childitem wait-process start-sleep write-verbose where-object select-object";
+
+const VERBS: &str =
+    "add clear disable enable export get import install invoke new register remove set start stop";
 
 const DOCUMENTS: &str = "pdf rtf txt csv docx xlsx zip html";
 
@@ -80,6 +86,11 @@ pub(super) fn is_everyday(kind: &Kind) -> bool {
 pub(super) fn names_a_command(term: &Condition) -> bool {
     term.text.ends_with(".exe") && term.text != ".exe"
         || bare(term).contains('-') && !listed(EVERYDAY_WORDS, bare(term))
+}
+
+pub(super) fn is_cmdlet(term: &Condition) -> bool {
+    let verb = term.text.split_once('-').map(|(verb, _)| verb);
+    term.position == Position::Inside && verb.is_some_and(|verb| listed(VERBS, verb))
 }
 
 /// Whether a person or a script started the process. Windows starts its own in every log.
@@ -168,7 +179,14 @@ pub(super) fn is_behaviour(kind: &Kind, terms: &[Condition]) -> bool {
         let is_document = bare(term)
             .rsplit_once('.')
             .is_some_and(|(_, ending)| listed(DOCUMENTS, ending));
-        !listed(INCIDENTAL_FIELDS, &term.field) && !is_document
+        // Outside a process's start, the image is who acted. A name with a version is one download.
+        let is_actor = term.field == "Image" && *kind != Kind::Process;
+        let is_one_file = term.text.ends_with(".exe") && bare(term).contains(['.', '_']);
+        !(listed(INCIDENTAL_FIELDS, &term.field)
+            || listed(BYSTANDERS, bare(term))
+            || is_document
+            || is_actor
+            || is_one_file)
     };
     is_of_acts && (terms.is_empty() || terms.iter().any(names_the_act))
 }

@@ -42,6 +42,10 @@ pub enum Source {
     Vpn,
     Helpdesk,
     Mail,
+    Changes,
+    Directory,
+    Software,
+    Suppliers,
 }
 
 impl fmt::Display for Source {
@@ -51,18 +55,30 @@ impl fmt::Display for Source {
 }
 
 impl Source {
-    /// Those that the site keeps, and no host.
-    pub const SITE_LOGS: [Self; 4] = [Self::Fleet, Self::Vpn, Self::Helpdesk, Self::Mail];
+    pub const EVENT_LOGS: [Self; 3] = [Self::Security, Self::Sysmon, Self::Powershell];
+    /// The site's logs of who reached a host.
+    pub const ACCESS_LOGS: [Self; 4] = [Self::Fleet, Self::Vpn, Self::Helpdesk, Self::Mail];
+    /// The site's records of what is permitted.
+    pub const REGISTERS: [Self; 4] = [
+        Self::Changes,
+        Self::Directory,
+        Self::Software,
+        Self::Suppliers,
+    ];
+
+    pub fn is_of_site(self) -> bool {
+        Self::ACCESS_LOGS.contains(&self) || Self::REGISTERS.contains(&self)
+    }
 
     /// The skill of Protocol SIFT that reads it.
     pub fn skill(self) -> &'static str {
         match self {
             Self::Security | Self::Sysmon | Self::Powershell => "windows-artifacts",
-            Self::Fleet | Self::Vpn | Self::Helpdesk | Self::Mail => "plaso-timeline",
-            Self::Auth | Self::Web | Self::Pcap | Self::Timeline => "plaso-timeline",
+
             Self::Disk => "sleuthkit",
             Self::Memory => "memory-analysis",
             Self::Files => "yara-hunting",
+            _ => "plaso-timeline",
         }
     }
 
@@ -79,11 +95,13 @@ impl Source {
             Self::Memory => "the memory listings",
             Self::Files => "the collected files",
             Self::Powershell => "the PowerShell log",
-            Self::Fleet => "the management server's log",
-            Self::Vpn => "the VPN log",
-            Self::Helpdesk => "the help desk's log",
-            Self::Mail => "the mail log",
+            _ => "the site's records",
         }
+    }
+
+    /// What a log of the site recorded of all these stories.
+    pub fn site_log<'a>(self, stories: impl Iterator<Item = &'a Story>) -> Files {
+        Files::from([(format!("site/{self}.jsonl"), site::log(stories, self))])
     }
 
     pub fn record(self, story: &Story) -> Result<Files> {
@@ -96,14 +114,9 @@ impl Source {
             Self::Disk => ("disk.img", disk::image(story)?),
             Self::Timeline => ("timeline.csv", timeline::csv(story)?),
             Self::Powershell => ("PowerShell.jsonl", powershell::log(story)),
-            Self::Fleet | Self::Vpn | Self::Helpdesk | Self::Mail => {
-                return Ok(Files::from([(
-                    format!("site/{self}.jsonl"),
-                    site::log(story, self),
-                )]));
-            }
             Self::Memory => return memory::listings(story),
             Self::Files => return Ok(collected_files(story)),
+            _ => return Ok(self.site_log([story].into_iter())),
         };
         Ok(Files::from([(name.to_owned(), bytes)]))
     }

@@ -23,7 +23,7 @@ pub fn log(story: &Story) -> Vec<u8> {
 fn event(story: &Story, moment: &Moment) -> Option<Event> {
     let Moment { actor, subject, .. } = moment;
     let (id, data) = match &moment.action {
-        Action::Run(_) => (
+        Action::Run(_) if story.audits_processes => (
             4688,
             json!({
                 "SubjectUserName": subject.user,

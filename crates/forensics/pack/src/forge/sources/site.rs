@@ -6,9 +6,9 @@ use super::Source;
 use crate::forge::action::Action;
 use crate::forge::story::Story;
 
-pub fn log(story: &Story, source: Source) -> Vec<u8> {
+pub fn log<'a>(stories: impl Iterator<Item = &'a Story>, source: Source) -> Vec<u8> {
     let mut records = Vec::new();
-    for moment in &story.moments {
+    for moment in stories.flat_map(|story| &story.moments) {
         if let Action::Log(log) = &moment.action
             && log.source == source
         {
