@@ -177,11 +177,14 @@ impl Lab for Simulated {
         });
         let edit = orchestrator::driver::Edit {
             arm: self.mix(ask.lap, &[ask.kept, &[ask.lap]].concat())?,
-            growth: EDIT_BYTES,
-            skill,
-            shown,
-            alike,
-            has_cause,
+            change: gate::Change {
+                growth: EDIT_BYTES,
+                skill,
+                shown,
+                alike,
+                has_cause,
+                ..Default::default()
+            },
             ..Default::default()
         };
         Ok(Proposal::Edit(

@@ -208,7 +208,10 @@ impl Lab for Agent {
         }
         let edit = Edit {
             arm: self.mix(ask.lap, &[ask.kept, &[ask.lap]].concat())?,
-            growth: -(PASSAGE_BYTES as i64),
+            change: gate::Change {
+                growth: -(PASSAGE_BYTES as i64),
+                ..Default::default()
+            },
             waits: ask.lap < PASSAGES,
             ..Edit::default()
         };

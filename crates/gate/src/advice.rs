@@ -3,16 +3,7 @@
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use crate::{Estimate, Outcome};
-
-/// The search chose the edits by the same runs that it judges them on, so its gain is shrunk and its
-/// doubt is widened. `make bench-search` checks the calibration.
-const TRUSTED: f64 = 0.75;
-const WIDENED: f64 = 1.2;
-/// The doubt about a change that no search has judged.
-const UNJUDGED: f64 = 0.08;
-const ADOPT_FROM: f64 = 0.8;
-const DISCARD_BELOW: f64 = 0.5;
+use crate::{Estimate, Outcome, Tuning};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,10 +29,15 @@ impl Outlook {
         held_out: Option<(&Estimate, usize)>,
         outcome: Outcome,
         bar: f64,
+        tuning: &Tuning,
     ) -> Self {
+        let numbers = &tuning.advice;
         let (mut mean, mut variance) = match searched {
-            Some([gain, sd]) => (TRUSTED * gain, (WIDENED * sd).powi(2) + 1e-4),
-            None => (0.0, UNJUDGED.powi(2)),
+            Some([gain, sd]) => (
+                numbers.trusted.value() * gain,
+                (numbers.widened.value() * sd).powi(2) + 1e-4,
+            ),
+            None => (0.0, numbers.unjudged.value().powi(2)),
         };
         if let Some((estimate, cases)) = held_out {
             let [low, high] = estimate.group_interval.map(|it| it.value());
@@ -58,8 +54,10 @@ impl Outlook {
         let advice = match outcome {
             Outcome::Proven => Advice::Adopt,
             Outcome::Regressed | Outcome::Unchanged => Advice::Discard,
-            Outcome::Unproven if chance_better >= ADOPT_FROM => Advice::Adopt,
-            Outcome::Unproven if chance_better >= DISCARD_BELOW => Advice::TestFurther,
+            Outcome::Unproven if chance_better >= numbers.adopt_from.value() => Advice::Adopt,
+            Outcome::Unproven if chance_better >= numbers.discard_below.value() => {
+                Advice::TestFurther
+            }
             Outcome::Unproven => Advice::Discard,
         };
         Self {

@@ -1,12 +1,10 @@
 //! Picks the best set of edits, and has the guards look at each before it may join.
 
 use crate::guard::{Guard, Stratum};
-use crate::{Choice, Pool};
+use crate::{Choice, Pool, SizeLimit};
 
 /// The most changes to the best set after one run.
 const CHANGES: usize = 4;
-/// The runs of an edit that loses this much say nothing about the guards of the edits beside it.
-const HARMFUL: f64 = -0.03;
 
 impl Pool {
     /// The score favours the edit.
@@ -58,6 +56,18 @@ impl Pool {
         }
     }
 
+    /// The edits that lengthen a file which this set makes too long. Each was written for another set.
+    pub(crate) fn too_long(&self, set: &[usize]) -> impl Iterator<Item = usize> + use<> {
+        let change = |edit: &usize| &self.model.edits[*edit].change;
+        let is_over = |limit: SizeLimit| {
+            let same_file = set.iter().map(change).filter(|it| it.limit == Some(limit));
+            same_file.map(|it| it.growth).sum::<i64>() > limit.growth
+        };
+        let adds_too_much =
+            |edit: &usize| change(edit).growth > 0 && change(edit).limit.is_some_and(is_over);
+        Vec::from_iter(set.iter().copied().filter(adds_too_much)).into_iter()
+    }
+
     pub(crate) fn select(&mut self) {
         self.model.value(&self.best);
         let largest = self
@@ -78,7 +88,16 @@ impl Pool {
             ));
             let total = |set: &[usize]| set.iter().map(|edit| worth[*edit]).sum::<f64>();
             let misplaced = edits.filter(|edit| self.best.contains(edit) != (worth[*edit] > 0.0));
-            let sets = misplaced.map(|edit| self.toggled(&self.best, edit));
+            let sets = misplaced.map(|edit| {
+                let mut set = self.toggled(&self.best, edit);
+                while let Some(least) = self
+                    .too_long(&set)
+                    .min_by(|a, b| worth[*a].total_cmp(&worth[*b]))
+                {
+                    set = self.toggled(&set, least);
+                }
+                set
+            });
             match sets.max_by(|a, b| total(a).total_cmp(&total(b))) {
                 Some(set) if total(&set) > total(&self.best) => self.best = set,
                 _ => return,
@@ -206,7 +225,8 @@ impl Pool {
             self.vetoes[edit] = broken.map(|case| Guard::Case(case).complaint(&self.cases));
         }
         self.suspects.clear();
-        let mut aside = Vec::from_iter(edits.filter(|it| self.model.edits[*it].mean() < HARMFUL));
+        let harmful = -self.tuning.search.harmful_loss.value();
+        let mut aside = Vec::from_iter(edits.filter(|it| self.model.edits[*it].mean() < harmful));
         while self.has_faults || self.has_parts {
             let alarms =
                 Vec::from_iter(wanted.iter().map(|edit| (*edit, self.alarm(*edit, &aside))));

@@ -17,12 +17,6 @@ const SCREENED: usize = 40;
 
 /// The random halves of the open edits that are compared on each case.
 const HALVES: u64 = 3;
-/// The last runs have no other use, so they reopen edits with this share of the usual regret.
-const CLOSING_SHARE: f64 = 0.1;
-/// The chance that some open edit has moved a case, from which the edits are bisected on it.
-const SUSPICIOUS: f64 = 0.2;
-const PROBABLY_HARMLESS: f64 = 0.65;
-const UNSETTLED: f64 = 0.002;
 
 /// A run to make.
 #[derive(Debug, Clone, PartialEq)]
@@ -122,7 +116,9 @@ impl Pool {
         }
         // No single run may promise much where many together would, as when every case is a matter of luck.
         let is_unsettled = |it: &&Open| {
-            is_closing && dot(&self.model.edits[it.edit].types, &it.regrets) > UNSETTLED
+            is_closing
+                && dot(&self.model.edits[it.edit].types, &it.regrets)
+                    > search.unsettled_regret.value()
         };
         best.1
             .or_else(new_case)
@@ -137,14 +133,23 @@ impl Pool {
             .find(|case| !open.is_empty() && self.by_case[*case].is_empty() && is_free(*case))?;
         let edits = open.iter().fold(self.best.clone(), |set, it| {
             let chance = self.model.edits[it.edit].expect(|value| f64::from(value > 0.0));
-            self.placed(set, it.edit, chance > PROBABLY_HARMLESS)
+            self.placed(
+                set,
+                it.edit,
+                chance > self.tuning.search.harmless_chance.value(),
+            )
         });
         Some(Choice { case, edits })
     }
 
     fn open_edits(&self, in_flight: &[Slot], is_closing: bool) -> Vec<Open> {
-        let least =
-            self.tuning.search.least_regret.value() * if is_closing { CLOSING_SHARE } else { 1.0 };
+        let search = &self.tuning.search;
+        let least = search.least_regret.value()
+            * if is_closing {
+                search.closing_regret.value()
+            } else {
+                1.0
+            };
         let mut open = Vec::new();
         for (index, edit) in self.model.edits.iter().enumerate() {
             let sign = if self.is_wanted(index) { -1.0 } else { 1.0 };
@@ -170,7 +175,7 @@ impl Pool {
         }
         open.sort_by(|a, b| b.0.total_cmp(&a.0));
         open.into_iter()
-            .take(self.tuning.search.most_open)
+            .take(search.most_open)
             .map(|it| it.1)
             .collect()
     }
@@ -206,7 +211,7 @@ impl Pool {
             tried.map(|it| (self.model.acts(it.edit, case).iter().sum::<f64>(), it.edit)),
         );
         let total: f64 = suspects.iter().map(|it| it.0).sum();
-        if total < SUSPICIOUS || suspects.len() < 3 {
+        if total < self.tuning.search.bisect_chance.value() || suspects.len() < 3 {
             return Vec::new();
         }
         suspects.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -14,6 +14,7 @@ pub struct Change {
     /// How many bytes it adds; negative if it removes some.
     pub growth: i64,
     /// Its purpose is to shorten, so it need not raise the score.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shorten: bool,
     /// The skill, if only its body changed.
     pub skill: Option<String>,
@@ -28,11 +29,22 @@ pub struct Change {
     /// The failed runs' words singled out the cause that it aims at.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_cause: bool,
-    /// The earlier edits whose text it changes, and those that change the same text as it does.
-    #[serde(skip)]
+    /// The earlier edits whose text it changes, and those that change the same text as it does. A pool
+    /// numbers them in the order of opening, and a ledger by their laps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<usize>,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub excludes: Vec<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit: Option<SizeLimit>,
+}
+
+/// The most bytes that all the kept edits of one file may add to it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct SizeLimit {
+    /// The same number for all the edits of that file.
+    pub file: usize,
+    pub growth: i64,
 }
 
 /// What may still be run.
@@ -85,6 +97,11 @@ pub struct Input {
 pub struct Invalid(pub(crate) String);
 
 pub fn decide(input: &Input) -> Result<Decision, Invalid> {
+    if !input.change.needs.is_empty() || !input.change.excludes.is_empty() {
+        return Err(Invalid(
+            "a single trial has no earlier edits; leave out `needs` and `excludes`".to_owned(),
+        ));
+    }
     let mut pool = Pool::new(&input.cases, input.noise_free, 0, &Tuning::default());
     let (before, after): (Vec<_>, Vec<_>) = input.observations.iter().partition(|it| it.arm == 0);
     for observation in before {

@@ -4,15 +4,8 @@
 //! normal prior from the edit's length, and the posterior means are found by backfitting (Hastie and
 //! Tibshirani 1986).
 
-use crate::Pool;
 use crate::pool::mean;
-
-/// The variance of the logarithm of a run's cost within one case, on recorded agents.
-const NOISE: f64 = 0.35 * 0.35;
-/// Instructions are taken to cause this share of a run's cost, until the runs say otherwise.
-const INSTRUCTIONS_SHARE: f64 = 0.7;
-/// The mean and the standard deviation of what an edit saves that was written to save turns.
-const TURNS_PRIOR: [f64; 2] = [0.04, 0.15];
+use crate::{Micro, Pool};
 
 impl Pool {
     /// Makes the search aim at cost. Saving a whole run's cost is worth `worth` in score, and the
@@ -35,6 +28,8 @@ impl Pool {
         let Some(mut economy) = self.economy.take() else {
             return;
         };
+        let believed = &self.tuning.priors;
+        let turns = believed.turns_saved.map(Micro::value);
         let tokens = mean(
             self.observations
                 .iter()
@@ -42,17 +37,14 @@ impl Pool {
         );
         let priors = Vec::from_iter(self.model.edits.iter().map(|edit| {
             let reach = mean(self.known().map(|case| f64::from(edit.reaches[case])));
-            let removed = -INSTRUCTIONS_SHARE * reach * edit.change.growth as f64;
+            let removed = -believed.instructions_share.value() * reach * edit.change.growth as f64;
             match edit.change.shorten {
                 true => [
                     removed / economy.bytes,
                     0.005 + removed.abs() / economy.bytes,
                 ],
                 // Beside runs of many turns a further line is cheap, however short the file was.
-                false => [
-                    removed / tokens.max(economy.bytes) + TURNS_PRIOR[0],
-                    TURNS_PRIOR[1],
-                ],
+                false => [removed / tokens.max(economy.bytes) + turns[0], turns[1]],
             }
         }));
         let savings = &mut economy.savings;
@@ -74,7 +66,7 @@ impl Pool {
                     square += (has(run) - share).powi(2);
                 }
             }
-            let weight = NOISE / (sd * sd);
+            let weight = (believed.cost_noise.value() / sd).powi(2);
             let saving = (product + weight * expected) / (square + weight);
             for (run, residual) in residuals.iter_mut().enumerate() {
                 *residual += has(&run) * (saving - savings[edit]);

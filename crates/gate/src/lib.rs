@@ -32,7 +32,7 @@ pub use advice::{Advice, Outlook};
 pub use betting::Prospect;
 pub use choice::Choice;
 pub use contrast::{Contrast, Matched, Rate, holm};
-pub use decision::{Change, Decision, Input, Invalid, Room, Ruling, decide};
+pub use decision::{Change, Decision, Input, Invalid, Room, Ruling, SizeLimit, decide};
 pub use groups::SignFlips;
 pub use observation::{Case, Measure, Micro, Observation, Slot};
 pub use paired::Paired;

@@ -14,17 +14,6 @@ pub(crate) const TYPES: usize = HELPS * HARMS;
 /// By way of helping, and within that by way of harming.
 pub(crate) type ByType = [f64; TYPES];
 
-/// How the cases' levels may be spread, each with its prior. Most cases of recorded agents nearly always
-/// pass or nearly always fail, but on some suites every case is a matter of luck.
-const SPREADS: [(f64, ByLevel); 5] = [
-    (0.72, [0.16, 0.13, 0.1, 0.09, 0.09, 0.11, 0.15, 0.17]),
-    (0.16, [0.02, 0.07, 0.17, 0.24, 0.24, 0.17, 0.07, 0.02]),
-    (0.04, [0.005, 0.03, 0.45, 0.45, 0.05, 0.005, 0.005, 0.005]),
-    (0.04, [0.005, 0.005, 0.04, 0.45, 0.45, 0.04, 0.005, 0.005]),
-    (0.04, [0.005, 0.005, 0.005, 0.05, 0.45, 0.45, 0.03, 0.005]),
-];
-/// The likeliest spreads count for this many cases against the suite's own.
-const SPREAD_CASES: f64 = 15.0;
 /// Stored runs of the start must leave room for those of the edits.
 const MAX_START_RUNS: usize = 48;
 /// With each update this many other cases have their hypotheses searched again.
@@ -100,7 +89,7 @@ impl Model {
             known: Vec::new(),
             changed: Vec::new(),
             updates: 0,
-            levels: SPREADS[0].1,
+            levels: priors.spreads[0].1.map(Micro::value),
             dispersion: 1.0,
             spread: [0.0; 2],
             losses: priors.harms.map(|harm| harm.sizes.map(Micro::value)),
@@ -224,15 +213,17 @@ impl Model {
     }
 
     fn learn_levels(&mut self) {
-        let mut chances = SPREADS.map(|it| it.0);
+        let spreads = self.priors.spreads.map(|it| it.1.map(Micro::value));
+        let mut chances = self.priors.spreads.map(|it| it.0.value());
         for case in self.known.iter().map(|case| &self.cases[*case]) {
             let likelihood = case.level_likelihood();
             chances = normalised(from_fn(|it| {
-                chances[it] * dot(&likelihood, &SPREADS[it].1) + 1e-12
+                chances[it] * dot(&likelihood, &spreads[it]) + 1e-12
             }));
         }
-        let mut counts =
-            from_fn(|level| SPREAD_CASES * dot(&chances, &SPREADS.map(|it| it.1[level])));
+        let mut counts = from_fn(|level| {
+            self.priors.spread_cases.value() * dot(&chances, &spreads.map(|it| it[level]))
+        });
         for hypothesis in self
             .known
             .iter()

@@ -7,9 +7,6 @@ use crate::model::Model;
 use crate::random::shuffled;
 use crate::{Case, Change, Decision, Invalid, Measure, Micro, Observation, Ruling, Slot, Tuning};
 
-/// A run stands for the best set if no edit by which the two differ is this likely to act on its case.
-const ACTS: f64 = 0.4;
-
 #[derive(Debug, Clone)]
 pub struct Pool {
     pub(crate) cases: Vec<Case>,
@@ -215,6 +212,13 @@ impl Pool {
             None if self.is_wanted(edit) && !self.is_checked(edit) => {
                 "the budget ended before every guard case was run"
             }
+            None if self.is_wanted(edit)
+                && self
+                    .too_long(&self.toggled(&self.best, edit))
+                    .any(|it| it == edit) =>
+            {
+                "beside the kept edits it would make the file longer than `edits.max_bytes`"
+            }
             None if saving.is_some() && self.runs_of[edit] == 0 => "not yet run",
             None if saving.is_some_and(|it| it <= 0.0) => "it saves nothing",
             None if saving.is_some() && gain < -0.02 => "it costs score",
@@ -254,7 +258,9 @@ impl Pool {
             let is_idle = |edit: &usize| {
                 let skill = self.model.edits[*edit].change.skill.as_ref();
                 skill.is_some_and(|skill| !run.may_have_read(skill))
-                    || (!self.noise_free && self.model.acts(*edit, case).iter().sum::<f64>() < ACTS)
+                    || (!self.noise_free
+                        && self.model.acts(*edit, case).iter().sum::<f64>()
+                            < self.tuning.search.acts_chance.value())
             };
             let mut extra = arm.iter().filter(|edit| !self.best.contains(edit));
             self.best

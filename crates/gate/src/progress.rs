@@ -1,10 +1,8 @@
 //! How far a search has come: plain means for people, and the model's estimates for the budget.
 
 use crate::Pool;
+use crate::model::Relation;
 use crate::pool::mean;
-
-/// A lead of this size is too large to be luck, or the choice of cases.
-const PLAIN_LEAD: f64 = 0.25;
 
 impl Pool {
     /// The mean train scores of the start and of the best set, on the cases that the start was run on.
@@ -56,8 +54,8 @@ impl Pool {
         });
         let seen = largest
             .map(|edit| self.lead(*edit))
-            .filter(|lead| *lead >= PLAIN_LEAD);
-        let gain = seen.map_or(modelled, |lead| modelled.max(0.85 * lead));
+            .filter(|lead| *lead >= self.tuning.search.plain_lead.value());
+        let gain = seen.map_or(modelled, |lead| modelled.max(lead));
         // Beside the doubt about each edit's type, the train cases are only a sample.
         let sampling = gain.abs() / self.known().count().max(1) as f64 / 2.0;
         [
@@ -66,25 +64,35 @@ impl Pool {
         ]
     }
 
-    /// By how much the runs with an edit beat those without it, over all the cases that have been run.
+    /// By how much the runs with an edit beat those without it. Runs go mostly to the cases that it aims at,
+    /// so each sort of case stands only for its own share of the cases.
     fn lead(&self, edit: usize) -> f64 {
-        let change = &self.model.edits[edit].change;
-        let of_case = |case: usize| {
-            let side = |is_with: bool| {
+        let own = &self.model.edits[edit];
+        let difference = |case: usize| {
+            let [without, with] = [false, true].map(|is_with| {
                 let runs = self
                     .runs(case)
-                    .filter(move |it| self.arms[it.0].contains(&edit) == is_with);
-                runs.map(|it| it.1.score.value())
-            };
-            let is_fair = !change.shown.contains(&case) && !change.quoted.contains(&case);
-            let is_compared = side(true).next().is_some() && side(false).next().is_some();
-            if is_fair && is_compared {
-                mean(side(true)) - mean(side(false))
-            } else {
-                0.0
-            }
+                    .filter(|it| self.arms[it.0].contains(&edit) == is_with);
+                Vec::from_iter(runs.map(|it| it.1.score.value()))
+            });
+            (!with.is_empty() && !without.is_empty()).then(|| mean(with) - mean(without))
         };
-        mean(self.known().map(of_case))
+        let of_sort = |sort: Relation| {
+            let cases = Vec::from_iter(
+                self.known()
+                    .filter(|case| own.reaches[*case] && own.relations[*case] == sort),
+            );
+            // One more case without a difference keeps one or two from standing for many.
+            cases.len() as f64 * mean(cases.into_iter().filter_map(difference).chain([0.0]))
+        };
+        let fair = self
+            .known()
+            .filter(|case| !matches!(own.relations[*case], Relation::Shown | Relation::Quoted));
+        let total: f64 = [Relation::Alike, Relation::Unknown, Relation::Unlike]
+            .map(of_sort)
+            .iter()
+            .sum();
+        total / (fair.count() + 1) as f64
     }
 
     /// The variance of one run of a case.

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::guard::Guard;
+use crate::hypotheses::LEVELS;
 use crate::{Change, Micro};
 
 /// Fractions are in millionths, because the ledger holds only integers.
@@ -28,6 +29,8 @@ pub struct Tuning {
     pub tolerated_p: Micro,
     pub priors: Priors,
     pub search: Searching,
+    pub pacing: Pacing,
+    pub advice: Advising,
 }
 
 pub(crate) const HELPS: usize = 6;
@@ -53,6 +56,17 @@ pub struct Priors {
     /// What an edit must earn for being there, and for every 1,000 bytes that it adds.
     pub edit_price: Micro,
     pub length_price: Micro,
+    /// How the cases' levels may be spread, each with its prior. Most cases of recorded agents nearly always
+    /// pass or nearly always fail, but on some suites every case is a matter of luck.
+    pub spreads: [(Micro, [Micro; LEVELS]); 5],
+    /// The likeliest spreads count for this many cases against the suite's own.
+    pub spread_cases: Micro,
+    /// The standard deviation of the logarithm of a run's cost within one case, on recorded agents.
+    pub cost_noise: Micro,
+    /// Instructions are taken to cause this share of a run's cost, until the runs say otherwise.
+    pub instructions_share: Micro,
+    /// The mean and the standard deviation of what an edit saves that was written to save turns.
+    pub turns_saved: [Micro; 2],
 }
 
 /// A way of helping: the share of edits that have it, and its chances of a gain on a case.
@@ -131,6 +145,18 @@ impl Default for Priors {
             transfer: Micro::of(0.6),
             edit_price: Micro::of(0.001),
             length_price: Micro::of(0.005),
+            spreads: [
+                (0.72, [0.16, 0.13, 0.1, 0.09, 0.09, 0.11, 0.15, 0.17]),
+                (0.16, [0.02, 0.07, 0.17, 0.24, 0.24, 0.17, 0.07, 0.02]),
+                (0.04, [0.005, 0.03, 0.45, 0.45, 0.05, 0.005, 0.005, 0.005]),
+                (0.04, [0.005, 0.005, 0.04, 0.45, 0.45, 0.04, 0.005, 0.005]),
+                (0.04, [0.005, 0.005, 0.005, 0.05, 0.45, 0.45, 0.03, 0.005]),
+            ]
+            .map(|(prior, levels)| (Micro::of(prior), levels.map(Micro::of))),
+            spread_cases: Micro::of(15.0),
+            cost_noise: Micro::of(0.35),
+            instructions_share: Micro::of(0.7),
+            turns_saved: [0.04, 0.15].map(Micro::of),
         }
     }
 }
@@ -149,7 +175,21 @@ pub struct Searching {
     pub least_worth: Micro,
     /// An edit is open while the decision on it is expected to lose this much.
     pub least_regret: Micro,
+    /// The last runs have no other use, so they reopen edits with this share of that regret.
+    pub closing_regret: Micro,
+    /// With this regret left at the end, an edit gets plain runs, though no single one promises much.
+    pub unsettled_regret: Micro,
     pub most_open: usize,
+    /// The chance that some open edit has moved a case, from which the edits are bisected on it.
+    pub bisect_chance: Micro,
+    /// A case's first run carries the open edits that have this chance of being worth keeping.
+    pub harmless_chance: Micro,
+    /// A run stands for the best set if no edit by which the two differ is this likely to act on its case.
+    pub acts_chance: Micro,
+    /// The runs of an edit that loses this much say nothing about the guards of the edits beside it.
+    pub harmful_loss: Micro,
+    /// An edit's plain lead counts from this size on, where it is no longer luck or the choice of cases.
+    pub plain_lead: Micro,
     /// The chance that a run which looks for damage carries an open edit.
     pub carried: Micro,
     /// A kept edit has a positive mean, and at least this chance of a gain: with a cause, and without.
@@ -182,10 +222,16 @@ impl Default for Searching {
             run_price: Micro::of(0.04),
             least_worth: Micro::of(0.000005),
             least_regret: Micro::of(0.0003),
+            closing_regret: Micro::of(0.1),
+            unsettled_regret: Micro::of(0.002),
             most_open: 32,
+            bisect_chance: Micro::of(0.2),
+            harmless_chance: Micro::of(0.65),
+            acts_chance: Micro::of(0.4),
+            harmful_loss: Micro::of(0.03),
+            plain_lead: Micro::of(0.18),
             carried: Micro::of(0.7),
             keep_chance: [0.47, 0.62].map(Micro::of),
-
             rider_bar: Micro::of(0.6),
             saving_worth: Micro::of(1.7),
             runs_to_keep: 4,
@@ -196,6 +242,74 @@ impl Default for Searching {
             suspect_runs: 30,
             veto: Bar::new(2.0, 2.8),
             last_veto: Bar::new(1.4, 2.8),
+        }
+    }
+}
+
+/// When a search stops, and what it asks the rewriter for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pacing {
+    /// The laps in a row that may keep nothing: with noise, without it, and with a large gain in hand.
+    pub patience: usize,
+    pub exact_patience: usize,
+    pub patience_with_gain: usize,
+    /// The laps in a row that may have no edit.
+    pub patience_without_edits: usize,
+    /// From this gain on, its proof is worth more than further edits.
+    pub large_gain: Micro,
+    /// The share of the search's gain that the certificate's runs are planned for.
+    pub planned_share: Micro,
+    /// Every so many laps one tries to shorten, once kept edits have added this many bytes.
+    pub shorten_every: usize,
+    pub shorten_after_bytes: i64,
+    /// A search for cost deletes passages again after this many edits by the rewriter.
+    pub rewrites_a_round: usize,
+    /// The runs that it takes to judge one passage, and the most passages that are tried together.
+    pub runs_a_passage: usize,
+    pub most_passages: usize,
+}
+
+impl Default for Pacing {
+    fn default() -> Self {
+        Self {
+            patience: 60,
+            exact_patience: 25,
+            patience_with_gain: 8,
+            patience_without_edits: 12,
+            large_gain: Micro::of(0.2),
+            planned_share: Micro::of(0.8),
+            shorten_every: 20,
+            shorten_after_bytes: 2000,
+            rewrites_a_round: 4,
+            runs_a_passage: 5,
+            most_passages: 24,
+        }
+    }
+}
+
+/// What to believe of a candidate that is not proven. `make bench-search` checks the calibration.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Advising {
+    /// The factors on the search's gain and on its doubt. It chose the edits by the runs that it judges them on.
+    pub trusted: Micro,
+    pub widened: Micro,
+    /// The doubt about a change that no search has judged.
+    pub unjudged: Micro,
+    /// The chances of being better from which to adopt, and below which to discard.
+    pub adopt_from: Micro,
+    pub discard_below: Micro,
+}
+
+impl Default for Advising {
+    fn default() -> Self {
+        Self {
+            trusted: Micro::of(1.0),
+            widened: Micro::of(1.2),
+            unjudged: Micro::of(0.08),
+            adopt_from: Micro::of(0.8),
+            discard_below: Micro::of(0.5),
         }
     }
 }
@@ -270,6 +384,8 @@ impl Default for Tuning {
             tolerated_p: Micro::of(0.13),
             priors: Priors::default(),
             search: Searching::default(),
+            pacing: Pacing::default(),
+            advice: Advising::default(),
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::driver::{
 use crate::journal::{Blamed, Decision, LapRow};
 use anyhow::{Context, Result};
 use blamer::Observation;
+use gate::{Change, SizeLimit};
 use rewriter::{Proposed, Rewrite, Rewriter};
 use serde::{Deserialize, Serialize};
 use suite::{Artifacts, Digest, Split, Suite, Usage};
@@ -242,7 +243,18 @@ impl<'a, 'p> Laps<'a, 'p> {
                 .filter_map(|case| suite.index_of(case))
                 .collect()
         };
-        let edit = Edit {
+        let artifact = &draft.blame.artifact;
+        let start = self.source.arm(&current.started.plan.start)?;
+        let length = start.text(artifact).unwrap_or_default().len();
+        let change = Change {
+            limit: start
+                .editable()
+                .position(|it| it == artifact)
+                .map(|file| SizeLimit {
+                    file,
+                    growth: suite.config.edits.max_bytes.saturating_sub(length) as i64,
+                }),
+            shorten: false,
             growth: edited.editable_bytes() as i64 - parent.editable_bytes() as i64,
             skill: reach::only_skill(parent, &edited).map(str::to_owned),
             shown: places(&draft.shown),
@@ -255,6 +267,9 @@ impl<'a, 'p> Laps<'a, 'p> {
             quoted: quoted_cases(suite, &draft.rewrite.diff),
             needs,
             excludes,
+        };
+        let edit = Edit {
+            change,
             waits: draft.waits,
             arm,
             micro_usd,

@@ -133,7 +133,7 @@ pub(crate) fn edits(
             || patch::apply(&edits.mix(kept), &row.diff, Direction::Forward),
             Ok,
         ) {
-            Ok(edited) => drop(edits.add(lap, kept, &row.blame.artifact, &edited)),
+            Ok(edited) => drop(edits.add(lap, kept, &row.blame, &edited)),
             Err(misfit) if wanted.contains(&lap) => {
                 return Ok(Err(format!(
                     "The edit of lap {lap} does not fit: {misfit}. `siftloop ledger show {}` has its diff.",

@@ -323,27 +323,31 @@ impl crate::driver::Runs for RunSource<'_> {
         );
         let has_rubrics = suite.has_rubrics();
         let charged = Mutex::new(Vec::new());
-        let mut stored = store.pick_runs(artifacts.digest(), |run| {
-    let counts = |case: &usize| {
-        (stage != Stage::Search || suite.cases[*case].split == Split::Train)
-            && is_evidence(runner, &run, purpose)
+        let counts = |run: &Run, index: usize| {
+            let case = &suite.cases[index];
             // A run without verdicts is graded when it is next asked for.
-            && !(has_rubrics && matches!(scorer.score_if_graded(&suite.cases[*case], &run), Ok(None)))
-    };
-    let Some(case) = suite.index_of(&run.case).filter(counts) else {
-        return Ok(None);
-    };
-    let is_charged = run.started_unix_ms >= since;
-    if is_charged {
-        charged.lock().unwrap_or_else(PoisonError::into_inner).insert(run.id, Seen::of(&run));
-    }
-    Ok(Some(Stored {
-        case,
-        repeat: run.repeat,
-        measure: measure(suite, store, scorer, &artifacts, &run)?,
-        charged: is_charged,
-    }))
-})?;
+            let is_ungraded =
+                || has_rubrics && matches!(scorer.score_if_graded(case, run), Ok(None));
+            (stage != Stage::Search || case.split == Split::Train)
+                && is_evidence(runner, run, purpose)
+                && !is_ungraded()
+        };
+        let mut stored = store.pick_runs(artifacts.digest(), |run| {
+            let Some(case) = suite.index_of(&run.case).filter(|it| counts(&run, *it)) else {
+                return Ok(None);
+            };
+            let is_charged = run.started_unix_ms >= since;
+            if is_charged {
+                let mut charged = charged.lock().unwrap_or_else(PoisonError::into_inner);
+                charged.push((run.id, Seen::of(&run)));
+            }
+            Ok(Some(Stored {
+                case,
+                repeat: run.repeat,
+                measure: measure(suite, store, scorer, &artifacts, &run)?,
+                charged: is_charged,
+            }))
+        })?;
         self.seen
             .extend(charged.into_inner().unwrap_or_else(PoisonError::into_inner));
         stored.sort_by_key(|run| (run.repeat, run.case));

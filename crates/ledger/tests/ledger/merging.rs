@@ -147,7 +147,8 @@ fn no_row_of_a_merged_ledger_can_be_changed_moved_or_dropped() {
     desk.run("git checkout -qf main; git stash pop");
     let sound = desk.lines();
     for place in 0..sound.len() {
-        let changes: [&dyn Fn(&mut Vec<String>); 5] = [
+        type Change<'a> = &'a dyn Fn(&mut Vec<String>);
+        let changes: [Change; 5] = [
             &|lines| drop(lines.remove(place)),
             &|lines| lines.truncate(place),
             &|lines| lines.swap(place, (place + 1) % sound.len()),

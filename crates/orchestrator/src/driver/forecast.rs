@@ -8,9 +8,6 @@ use serde::Serialize;
 use crate::driver::budget::{BudgetTracker, DEFAULT_RUNS};
 use crate::driver::{Plan, Spent};
 
-/// A search overrates its own gain by about this much.
-const TRUSTED_SHARE: f64 = 0.8;
-pub(crate) const LARGE_GAIN: f64 = 0.28;
 /// With fewer held-out cases a proof is not applied unasked.
 pub const CASES_TO_APPLY: usize = 10;
 
@@ -104,13 +101,13 @@ pub(crate) fn reserve(plan: &Plan, budget: usize, gain: f64, run_variance: f64) 
             enough
         };
     }
-    // With a large gain in hand, its proof is worth more than further edits.
-    let most = if gain >= LARGE_GAIN {
+    let pacing = &plan.tuning.pacing;
+    let most = if gain >= pacing.large_gain.value() {
         most.max((budget * 11 / 20).min(72))
     } else {
         most
     };
-    let prospect = Prospect::new(TRUSTED_SHARE * gain, run_variance);
+    let prospect = Prospect::new(pacing.planned_share.value() * gain, run_variance);
     if Prospect::new(gain, run_variance).chance(most / 2) < 0.4 {
         return least;
     }

@@ -1,7 +1,7 @@
 //! What the driver needs from the world: somewhere to run, and someone to propose.
 
 use anyhow::Result;
-use gate::Measure;
+use gate::{Change, Measure};
 use serde::{Deserialize, Serialize};
 
 use crate::driver::Lap;
@@ -134,26 +134,8 @@ pub enum Proposal {
 pub struct Edit {
     /// The name of the new arm.
     pub arm: String,
-    /// How many bytes it adds; negative if it removes some.
-    pub growth: i64,
-    /// The skill, if only its body changed: the edit then reaches only runs that read that skill.
-    pub skill: Option<String>,
-    /// The failing cases that the rewriter was shown.
-    pub shown: Vec<usize>,
-    /// The cases whose prompts it adds or removes, on which it earns nothing.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub quoted: Vec<usize>,
-    /// The cases that failed for the same cause, and were not shown.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub alike: Vec<usize>,
-    /// The failed runs' words singled out the cause that it aims at.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_cause: bool,
-    /// The earlier laps whose text it changes, and those that change the same text as it does.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub needs: Vec<usize>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub excludes: Vec<usize>,
+    #[serde(flatten)]
+    pub change: Change,
     /// More deletions follow at once, and all of them share the same runs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub waits: bool,

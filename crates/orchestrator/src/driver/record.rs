@@ -166,5 +166,6 @@ pub fn outlook(
             Some(_) => f64::INFINITY,
             None => 0.0,
         },
+        &plan.tuning,
     )
 }

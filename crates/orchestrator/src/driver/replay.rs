@@ -64,15 +64,10 @@ impl History {
     /// Opens a lap's edit, and gives its arm.
     pub fn open(&mut self, lap: &Lap, edit: &Edit) -> Result<usize> {
         let change = Change {
-            growth: edit.growth,
             shorten: matches!(lap.goal, Goal::Shorten | Goal::Delete),
-            skill: edit.skill.clone(),
-            shown: edit.shown.clone(),
-            quoted: edit.quoted.clone(),
-            alike: edit.alike.clone(),
-            has_cause: edit.has_cause,
-            needs: self.edits_of(&edit.needs)?,
-            excludes: self.edits_of(&edit.excludes)?,
+            needs: self.edits_of(&edit.change.needs)?,
+            excludes: self.edits_of(&edit.change.excludes)?,
+            ..edit.change.clone()
         };
         let arm = self.pool.open(change, self.twin(&edit.arm));
         self.arms.push(edit.arm.clone());

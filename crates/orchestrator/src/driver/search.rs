@@ -8,27 +8,13 @@ use anyhow::{Result, ensure};
 use gate::{Micro, Observation, Slot, Survey};
 
 use crate::driver::budget::DEFAULT_RUNS;
-use crate::driver::forecast::{LARGE_GAIN, reserve};
+use crate::driver::forecast::reserve;
 use crate::driver::replay::History;
 use crate::driver::scheduler::Scheduler;
 use crate::driver::{
     Ask, Edit, Event, Goal, Lab, Lap, Plan, PlannedRun, Proposal, Search, Stop, Verdict,
 };
 
-/// Laps in a row that keep nothing, or that try nothing, before the search gives up.
-const PATIENCE: usize = 60;
-const EXACT_PATIENCE: usize = 25;
-const PATIENCE_WITHOUT_EDITS: usize = 12;
-/// With a large gain in hand, this many edits in a row that add nothing end the search.
-const PATIENCE_WITH_GAIN: usize = 8;
-/// Every so many laps one tries to shorten, once kept edits have added this many bytes.
-const SHORTEN_EVERY: usize = 20;
-const SHORTEN_AFTER_BYTES: i64 = 2000;
-/// A search for cost deletes passages again after this many edits by the rewriter.
-const REWRITES_A_ROUND: usize = 4;
-/// The runs that it takes to judge one passage, and the most passages that are tried together.
-const RUNS_A_PASSAGE: usize = 5;
-const MOST_PASSAGES: usize = 24;
 /// A lap is not begun with fewer calls than this to spend.
 const SMALLEST_LAP: usize = 4;
 /// The fewest train cases that a search starts on, and the failing cases that blame gets.
@@ -126,7 +112,7 @@ impl<L: Lab> Searcher<'_, L> {
     fn remember(&mut self, lap: &Lap) {
         self.laps.push(Past {
             number: lap.number,
-            growth: lap.edit.as_ref().map(|edit| edit.growth),
+            growth: lap.edit.as_ref().map(|edit| edit.change.growth),
             goal: lap.goal,
             waits: lap.edit.as_ref().is_some_and(|edit| edit.waits),
             is_closing: lap.retries.is_some(),
@@ -246,13 +232,16 @@ impl<L: Lab> Searcher<'_, L> {
         let (pool, budget) = (&self.history.pool, &self.scheduler.budget);
         let kept = self.history.laps_of(pool.kept());
         let idle = self.streak(|lap| !kept.contains(&lap.number));
+        let pacing = &self.plan.tuning.pacing;
         let patience = if self.plan.is_exact() {
-            EXACT_PATIENCE
-        } else if pool.gain()[0] >= LARGE_GAIN {
+            pacing.exact_patience
+        } else if pool.gain()[0] >= pacing.large_gain.value() {
             // Where good edits have been rare, a longer wait for the next is no sign of the end.
-            PATIENCE_WITH_GAIN.max(3 * (self.laps.len() - idle) / kept.len())
+            pacing
+                .patience_with_gain
+                .max(3 * (self.laps.len() - idle) / kept.len())
         } else {
-            PATIENCE
+            pacing.patience
         };
         let closing = match self.plan.is_exact() || self.history.laps.is_empty() {
             true => 0,
@@ -265,7 +254,7 @@ impl<L: Lab> Searcher<'_, L> {
         if budget.runs_left() < self.reserve() + closing.max(SMALLEST_LAP) {
             Some(Stop::Budget)
         } else if idle >= patience
-            || self.streak(|lap| lap.growth.is_none()) >= PATIENCE_WITHOUT_EDITS
+            || self.streak(|lap| lap.growth.is_none()) >= pacing.patience_without_edits
         {
             Some(self.broken_signal().unwrap_or(Stop::Plateau))
         } else {
@@ -330,11 +319,12 @@ impl<L: Lab> Searcher<'_, L> {
 
     /// What the next lap should ask for, and what else if there is nothing to that.
     fn goals(&self, kept: &[usize]) -> Vec<Goal> {
+        let pacing = &self.plan.tuning.pacing;
         if self.plan.shortens() {
             let mut goals = vec![Goal::Delete, Goal::Shorten, Goal::SaveTurns];
             let rewrites = self.streak(|lap| lap.goal != Goal::Delete);
-            let is_waiting = (1..MOST_PASSAGES).contains(&self.streak(|lap| lap.waits));
-            if !self.laps.is_empty() && !is_waiting && rewrites < REWRITES_A_ROUND {
+            let is_waiting = (1..pacing.most_passages).contains(&self.streak(|lap| lap.waits));
+            if !self.laps.is_empty() && !is_waiting && rewrites < pacing.rewrites_a_round {
                 goals.swap(0, 2);
                 goals[..2].rotate_left(1 - rewrites % 2);
             }
@@ -344,8 +334,8 @@ impl<L: Lab> Searcher<'_, L> {
             .iter()
             .filter_map(|lap| self.laps[lap - 1].growth)
             .sum();
-        let is_due =
-            (self.laps.len() + 1).is_multiple_of(SHORTEN_EVERY) && growth >= SHORTEN_AFTER_BYTES;
+        let is_due = (self.laps.len() + 1).is_multiple_of(pacing.shorten_every)
+            && growth >= pacing.shorten_after_bytes;
         Vec::from_iter(
             is_due
                 .then_some(Goal::Shorten)
@@ -362,8 +352,9 @@ impl<L: Lab> Searcher<'_, L> {
             .budget
             .runs_left()
             .saturating_sub(self.reserve());
+        let pacing = &self.plan.tuning.pacing;
         // In steps, so that the passages stay the same from one lap of a round to the next.
-        let passages = (spare / RUNS_A_PASSAGE / 6 * 6).clamp(6, MOST_PASSAGES);
+        let passages = (spare / pacing.runs_a_passage / 6 * 6).clamp(6, pacing.most_passages);
         for goal in self.goals(&kept) {
             let proposal = self.scheduler.runs.propose(&Ask {
                 lap,

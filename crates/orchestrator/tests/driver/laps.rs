@@ -39,6 +39,19 @@ fn a_noisy_learner_is_improved_proven_and_replayed() {
 }
 
 #[test]
+fn the_kept_edits_together_never_make_a_file_too_long() {
+    let kept = |growth: Option<i64>| {
+        let mut lab = Script::new(learner, 40, 400, 1);
+        lab.limit = growth.map(|growth| gate::SizeLimit { file: 0, growth });
+        let search = lab.search().unwrap();
+        orchestrator::driver::replay(&lab.plan, &lab.laps).unwrap();
+        search.kept.len()
+    };
+    assert!(kept(None) > 2);
+    assert_eq!(kept(Some(120)), 2);
+}
+
+#[test]
 fn the_train_scores_shown_are_means_of_the_runs_however_few() {
     let mut lab = Script::new(|_, _, _| Some(scored(0.0)), 8, 10, 0);
     let search = lab.search().unwrap();

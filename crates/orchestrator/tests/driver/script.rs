@@ -38,6 +38,7 @@ pub struct Script {
     /// What each edit adds, and the skill whose body it changes.
     pub growth: i64,
     pub skill: Option<String>,
+    pub limit: Option<gate::SizeLimit>,
     /// The rewriter runs out of edits after this many laps.
     pub ideas: usize,
     pub launched: Vec<PlannedRun>,
@@ -77,6 +78,7 @@ impl Script {
             seed,
             growth: 50,
             skill: None,
+            limit: None,
             ideas: usize::MAX,
             launched: Vec::new(),
             rewrites: 0,
@@ -232,15 +234,19 @@ impl Lab for Script {
             .filter(|(case, run)| run.score < Micro::ONE && case != shown);
         let proposal = Proposal::Edit(
             Edit {
-                alike: Vec::from_iter(BTreeSet::from_iter(others.map(|it| it.0))),
                 arm: format!("{} {}", ask.incumbent, ask.lap),
-                growth: if ask.goal == Goal::Shorten {
-                    -self.growth
-                } else {
-                    self.growth
+                change: gate::Change {
+                    alike: Vec::from_iter(BTreeSet::from_iter(others.map(|it| it.0))),
+                    growth: if ask.goal == Goal::Shorten {
+                        -self.growth
+                    } else {
+                        self.growth
+                    },
+                    skill: self.skill.clone(),
+                    shown: vec![*shown],
+                    limit: self.limit,
+                    ..Default::default()
                 },
-                skill: self.skill.clone(),
-                shown: vec![*shown],
                 ..Edit::default()
             },
             calls,

@@ -113,7 +113,9 @@ fn draw(seed: u64, kind: &str, index: u64) -> Option<String> {
 /// The values that the parts of a day have drawn so far: for each kind, which part asked for which
 /// number.
 #[derive(Default)]
-pub struct Issued(RefCell<HashMap<String, HashMap<(u64, u64), u64>>>);
+pub struct Issued(RefCell<HashMap<String, IndexByPartAndNumber>>);
+
+type IndexByPartAndNumber = HashMap<(u64, u64), u64>;
 
 impl Issued {
     fn index(&self, kind: &str, part: u64, number: u64) -> Result<u64> {

@@ -160,7 +160,8 @@ fn references(report: &str, claim: &Claim, files: &[&str]) -> Vec<Reference> {
             .filter(|it| !it.is_empty())
             .unwrap_or_else(|| named(file_name));
         let is_named = !named.is_empty();
-        if !is_named && !(numbers.is_empty() && times.is_empty()) {
+        let has_place = !numbers.is_empty() || !times.is_empty();
+        if !is_named && has_place {
             named.extend(
                 claim
                     .grounding
