@@ -140,6 +140,23 @@ impl Weave {
         overlap
     }
 
+    /// Whether two laps delete the same line, and put different text in its place.
+    fn replace_differently(&self, laps: [usize; 2]) -> bool {
+        let is_changed = |line: &Line| line.added_by.is_some() || !line.deleted_by.is_empty();
+        self.0
+            .chunk_by(|a, b| is_changed(a) && is_changed(b))
+            .any(|hunk| {
+                let [one, other] = laps.map(|lap| {
+                    let added = hunk.iter().filter(|it| it.added_by == Some(lap));
+                    Vec::from_iter(added.map(|it| it.text.trim()).filter(|it| !it.is_empty()))
+                });
+                one != other
+                    && hunk
+                        .iter()
+                        .any(|line| laps.iter().all(|lap| line.deleted_by.contains(lap)))
+            })
+    }
+
     /// The lines with text that a lap adds (true) or deletes (false).
     fn changes(&self, lap: usize) -> Vec<(bool, &str)> {
         let lines = self
@@ -169,7 +186,9 @@ pub(crate) fn three_way(
         let (made, mut wanted) = (weave.changes(1), weave.changes(2));
         wanted.retain(|(_, line)| line.contains(char::is_alphanumeric));
         let already = wanted.iter().filter(|it| made.contains(it)).count();
-        if overlap.repeats.is_some() || (already > 0 && already == wanted.len()) {
+        if overlap.repeats.is_some()
+            || (already > 0 && already == wanted.len() && !weave.replace_differently([1, 2]))
+        {
             continue;
         } else if already > 0 || !overlap.excludes.is_empty() || changed.contains('\u{fffd}') {
             return Err(file.to_owned());

@@ -3,7 +3,9 @@
 
 use anyhow::Result;
 use gate::{Estimate, Micro};
+use orchestrator::driver::Goal;
 use orchestrator::journal::{LapRow, Loop, Outcome};
+use orchestrator::summary::Saving;
 use suite::Failure;
 
 use crate::adoption::{Adoption, next_step};
@@ -86,6 +88,7 @@ pub fn aim(row: &LapRow) -> String {
         _ if row.lap.retries.is_some() => "settle the edits that were still in doubt".to_owned(),
         Some(key) if is_verdict(&key.kind) => key.to_string().replacen('(', "(expected ", 1),
         Some(key) => key.to_string(),
+        None if row.lap.goal == Goal::SaveTurns => "fewer turns".to_owned(),
         None => "shorter text".to_owned(),
     }
 }
@@ -143,6 +146,18 @@ impl Headline {
                 "A model judged the answers against rubrics, so the result is only as good as that judge.",
             ),
             (
+                started.is_some_and(|it| it.plan.shortens()),
+                "A rule that no case needs looks like filler, so read what was deleted.",
+            ),
+            (
+                started.is_some_and(|it| it.search_model.is_some()),
+                "The laps ran on a cheaper model than the held-out test, so their scores cannot be compared with it.",
+            ),
+            (
+                started.is_some_and(|it| it.model_to_match.is_some()),
+                "The held-out test compares the cheaper model with your original instructions on the dearer one.",
+            ),
+            (
                 story.shows_holdout,
                 "This report shows held-out cases. Do not edit the instructions with it at hand.",
             ),
@@ -183,24 +198,16 @@ impl Headline {
     }
 
     fn of_loop(story: &Story, looped: &Loop) -> Result<Self> {
-        let (outcome, words) = match looped.outcome() {
-            _ if !story.is_over() => (
+        let (outcome, sentence) = match story.is_over() {
+            true => (looped.outcome().to_string(), finding(looped)),
+            false => (
                 "unfinished".to_owned(),
-                "The loop stopped before it had a result.",
-            ),
-            outcome => (
-                outcome.to_string(),
-                match outcome {
-                    Outcome::Proven => "The edited instructions are proven to score higher.",
-                    Outcome::Regressed => "The edited instructions did worse in the final test.",
-                    Outcome::Unproven => "The edited instructions are not proven to be better.",
-                    Outcome::Unchanged => "No edit helped enough to be kept.",
-                },
+                "The loop stopped before it had a result.".to_owned(),
             ),
         };
         Ok(Self {
             outcome,
-            sentence: words.to_owned(),
+            sentence,
             files: story.adoption.words(&changed_files(story, looped)?),
             next: next_step(story),
             reason: reason(looped),
@@ -208,6 +215,50 @@ impl Headline {
             cautions: Vec::new(),
         })
     }
+}
+
+fn finding(looped: &Loop) -> String {
+    let subject = match looped.started.model_to_match {
+        Some(_) => "The cheaper model is",
+        None => "The edited instructions are",
+    };
+    let claim = looped.started.plan.cost.map(|cost| {
+        format!(
+            "cost less and to lose under {} points",
+            cost.margin.points()
+        )
+    });
+    match (looped.outcome(), claim) {
+        (Outcome::Proven, Some(claim)) => format!("{subject} proven to {claim}."),
+        (Outcome::Proven, None) => format!("{subject} proven to score higher."),
+        (Outcome::Unproven, Some(claim)) => format!("{subject} not proven to {claim}."),
+        (Outcome::Unproven, None) => format!("{subject} not proven to be better."),
+        (Outcome::Regressed, _) => "The result did worse in the final test.".to_owned(),
+        (Outcome::Unchanged, _) => "No edit helped enough to be kept.".to_owned(),
+    }
+}
+
+fn saving(saving: Saving) -> Figure {
+    let amount = match saving.usd_per_1000_runs {
+        Some(usd) if usd > 0.0 => format!("It saves ${usd:.2} a thousand runs."),
+        Some(_) => "In dollars, on the held-out cases.".to_owned(),
+        None => format!(
+            "In {}, since the runs have no price.",
+            saving.unit.replace('_', " ")
+        ),
+    };
+    let paid_off = saving.break_even_runs.map(|runs| {
+        format!(
+            " That pays for this loop after {}.",
+            count(runs as usize, "run")
+        )
+    });
+    let percent = signed(Micro::of(-saving.percent / 100.0));
+    figure(
+        "Cost of a run",
+        percent + "%",
+        amount + &paid_off.unwrap_or_default(),
+    )
 }
 
 fn changed_files(story: &Story, looped: &Loop) -> Result<String> {
@@ -259,7 +310,7 @@ fn reason(looped: &Loop) -> String {
 }
 
 fn figures(story: &Story, looped: &Loop) -> Vec<Figure> {
-    let mut figures = Vec::new();
+    let mut figures = Vec::from_iter(Saving::of(looped).map(saving));
     let search = looped.searched.as_ref().map(|it| &it.search);
     if let Some((certificate, estimate)) = looped.certificate().zip(estimate(looped)) {
         figures.push(figure(
@@ -270,7 +321,7 @@ fn figures(story: &Story, looped: &Loop) -> Vec<Figure> {
                 estimate.after.points()
             ),
             format!(
-                "Out of 100, on {} kept out of the search. Only these can prove a gain.",
+                "Out of 100, on {} kept out of the search. Only these count as proof.",
                 count(certificate.finding.cases, "case")
             ),
         ));

@@ -230,7 +230,7 @@ if summary.margin.is_some() { "cheaper and within the margin" } else { "better" 
         ));
     }
     lines.extend(summary.rests_on_grader.then(|| {
-        "This rests on a grader's judgement of rubrics; `siftloop judge --agreement` compares that with your own.".to_owned()
+        "This rests on a grader's judgement of rubrics; `siftloop judge --help` shows how to compare that with your own.".to_owned()
     }));
     lines.extend(summary.note.map(str::to_owned));
     lines.extend(

@@ -38,8 +38,17 @@ impl InputError {
     }
 
     /// Wraps a parser's message, which names the cause, with the remedy that fits it.
-    pub(crate) fn parse(file: &Path, line: usize, cause: &str) -> Self {
-        let remedy = if cause.contains("unknown field") {
+    pub(crate) fn parse(file: &Path, line: usize, text: Option<&str>, cause: &str) -> Self {
+        let text = text.unwrap_or_default();
+        let remedy = if text.trim_start().starts_with("```") {
+            "remove the lines of backticks around the data"
+        } else if text.trim_start().starts_with("//") {
+            "remove the comment, which this format does not allow"
+        } else if text.contains('\u{a0}') {
+            "replace the no-break space in that line with an ordinary one"
+        } else if line <= 1 && text.trim().is_empty() {
+            "the file is empty; save it again"
+        } else if cause.contains("unknown field") {
             "correct the field's spelling, or remove it"
         } else if cause.contains("missing field") {
             "add that field"

@@ -136,7 +136,8 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
 pub fn read_exact(path: &Path, limit: u64) -> Result<String> {
     let bytes = read_bytes(path, limit)?;
     require_text(path, &bytes)?;
-    Ok(decode(&bytes))
+    // Excel's "CSV (Macintosh)" ends lines with a carriage return alone.
+    Ok(decode(&bytes).replace('\r', "\n"))
 }
 
 /// Parses JSON that starts on line `first_line` of `file`.
@@ -150,7 +151,8 @@ pub fn parse_json<'a, T: serde::Deserialize<'a>>(
         let cause = message
             .rsplit_once(" at line ")
             .map_or(&*message, |(cause, _)| cause);
-        InputError::parse(file, first_line + error.line().saturating_sub(1), cause)
+        let line = error.line().saturating_sub(1);
+        InputError::parse(file, first_line + line, text.lines().nth(line), cause)
     })
 }
 
@@ -159,7 +161,12 @@ pub fn parse_yaml<T: DeserializeOwned>(file: &Path, text: &str) -> Result<T, Inp
         let line = error
             .location()
             .map_or(1, |location| location.line() as usize);
-        InputError::parse(file, line, &error.without_snippet().to_string())
+        InputError::parse(
+            file,
+            line,
+            text.lines().nth(line.saturating_sub(1)),
+            &error.without_snippet().to_string(),
+        )
     })
 }
 

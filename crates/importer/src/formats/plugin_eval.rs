@@ -122,12 +122,19 @@ fn read_case(intake: &mut Intake, folder: &Path, root: &Path, scaffold: bool) ->
             );
         }
     }
+    let number = |field: &str| {
+        let text = Some(text_of(&case[field])).filter(|it| !it.is_empty());
+        let parse = |text: String| {
+            text.trim()
+                .parse::<f64>()
+                .with_context(|| format!("its `{field}` is no number"))
+        };
+        text.map(parse).transpose()
+    };
     let line = &mut candidate.line;
     let limits = Limits {
-        turns: case["max_turns"].as_u64().and_then(|it| it.try_into().ok()),
-        minutes: case["timeout_seconds"]
-            .as_f64()
-            .map(|seconds| seconds / 60.0),
+        turns: number("max_turns")?.map(|it| it as u32),
+        minutes: number("timeout_seconds")?.map(|seconds| seconds / 60.0),
         ..Limits::default()
     };
     if line.answer.is_none() && line.rubric.is_empty() && candidate.assertions.is_empty() {
@@ -265,6 +272,7 @@ fn add_grader(intake: &Intake, candidate: &mut Candidate, grader: &Value) -> Res
                 json!({"calls": [then], "order": {"first": [first], "then": [then]}}),
             ));
         }
+        "" => bail!("it has no `type`"),
         other => bail!("siftloop has no grader like `{other}`"),
     }
     Ok(())

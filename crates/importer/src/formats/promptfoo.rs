@@ -175,7 +175,13 @@ pub(super) fn render(template: &str, variables: &Map<String, Value>) -> Result<S
     environment.set_fuel(Some(1_000_000));
     environment.add_filter("dump", |value: minijinja::Value| json!(value).to_string());
     let rendered = environment.render_str(template, variables);
-    rendered.with_context(|| format!("cannot fill in {:?}", text::clip(template, 80)))
+    rendered.with_context(|| {
+        let names = Vec::from_iter(variables.keys());
+        format!(
+            "cannot fill in {:?} from the variables {names:?}",
+            text::clip(template, 80)
+        )
+    })
 }
 
 pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {

@@ -157,12 +157,17 @@ fn add(
             format!(r"(?-i)\A\s*{}\s*\z", escape(&values()?.concat())),
             holds,
         ),
-        ("contains", _) => values()?
-            .iter()
-            .for_each(|it| contains(candidate, it, holds)),
-        ("contains-all", true) | ("contains-any", false) => listed()?
-            .iter()
-            .for_each(|it| contains(candidate, it, holds)),
+        // A key's own `contains` looks for whole words, and promptfoo's for any part of the text.
+        ("contains", _) | ("contains-all", true) | ("contains-any", false) => {
+            let texts = if kind.ends_with("contains") {
+                values()?
+            } else {
+                listed()?
+            };
+            for text in texts {
+                candidate.expect_pattern(pattern(&escape(&text), flags)?, holds);
+            }
+        }
         ("contains-any", true) => {
             let choices = Vec::from_iter(listed()?.iter().map(|it| escape(it))).join("|");
             candidate.expect_pattern(pattern(&choices, flags)?, true);
@@ -202,16 +207,4 @@ fn add(
         _ => bail!("siftloop has no check like it"),
     }
     Ok(())
-}
-
-/// A key's `contains` reads words, so marks alone are sought by a pattern.
-fn contains(candidate: &mut Candidate, text: &str, holds: bool) {
-    match text
-        .chars()
-        .all(|c| c.is_alphanumeric() || " .,'-".contains(c))
-        && text.contains(char::is_alphanumeric)
-    {
-        true => candidate.expect(if holds { "contains" } else { "not_contains" }, text),
-        false => candidate.expect_pattern(format!("(?i){}", escape(text)), holds),
-    }
 }

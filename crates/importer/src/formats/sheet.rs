@@ -8,6 +8,8 @@ use suite::{CaseLine, InputError, text};
 
 use crate::{Candidate, Intake, MAX_BYTES};
 
+/// The titles that the column of prompts may have. The first that a sheet has is used.
+const PROMPTS: [&str; 4] = ["prompt", "question", "query", "input"];
 const TEXTS: [&str; 6] = ["id", "prompt", "split", "group", "setup", "check"];
 const PATHS: [&str; 4] = ["evidence", "workspace", "reference", "hidden"];
 const LISTS: [&str; 5] = ["rubric", "skills", "assertions", "tests", "include"];
@@ -90,8 +92,12 @@ fn field(title: &str) -> String {
 }
 
 pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
-    let Some((header, rows)) = table(path, |cells| cells.iter().any(|it| field(it) == "prompt"))?
-    else {
+    let prompt_of = |cells: &[String]| {
+        PROMPTS
+            .iter()
+            .find_map(|name| cells.iter().position(|it| field(it) == *name))
+    };
+    let Some((header, rows)) = table(path, |cells| prompt_of(cells).is_some())? else {
         let remedy = "name the columns as a case's fields, such as `prompt` and `answer`, and save the sheet as CSV";
         bail!(InputError::new(
             path,
@@ -100,7 +106,8 @@ pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
             remedy
         ));
     };
-    let fields = Vec::from_iter(header.iter().map(|title| field(title)));
+    let mut fields = Vec::from_iter(header.iter().map(|title| field(title)));
+    fields[prompt_of(&header).unwrap_or_default()] = "prompt".to_owned();
     let is_known = |name: &str| {
         [&TEXTS[..], &PATHS, &LISTS, &ANSWERS, &["guard", "triggers"]]
             .concat()

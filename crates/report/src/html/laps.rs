@@ -31,7 +31,7 @@ pub fn of(story: &Story) -> Vec<Lap> {
     let Some(looped) = &story.looped else {
         return Vec::new();
     };
-    let laps = looped.laps.iter().zip(&story.train[1..]);
+    let laps = looped.laps.iter().zip(story.train.iter().skip(1));
     laps.map(|(row, score)| lap(story, looped, row, *score))
         .collect()
 }

@@ -303,7 +303,7 @@ fn describe(made: &Made, dir: &Path) -> String {
         ),
         list("Left out:", &made.reasons),
         list(
-            "A run has its own home, and will not find these paths; if it needs them, make them relative, or open them with `sandbox.read`:",
+            "A run has its own home and folder, so it will not find these paths; if it needs them, put them in the skill or in a case's `workspace`, or open them with `sandbox.read`:",
             &made.will_break
         ),
         list(

@@ -64,6 +64,41 @@ fn full_the_page_of_a_noisy_paid_agent_can_be_explored_and_shared() {
 
 #[test]
 #[ignore = "make test-full"]
+fn full_the_page_of_a_loop_for_cost_leads_with_the_saving() {
+    let suite = Looped::tickets(60);
+    let rules = ["invoices", "refunds", "outages", "shipping"]
+        .map(|it| format!("Send {it} to their own team.\n"));
+    let filler = String::from_iter(
+        (0..6).map(|n| format!("\n## Note {n}\n\n{}\n", "Be kind to all. ".repeat(30))),
+    );
+    suite.change("agent/CLAUDE.md", |_| {
+        format!("# Support\n\n{}{filler}", rules.concat())
+    });
+    suite.change("siftloop.yaml", |it| {
+        it + "apply: ask\nobjective: cost\nmargin: 0.2\n"
+    });
+    let summary = suite.json("loop --yes --max-runs 400");
+    let (page, saving) = (suite.read(".siftloop/report.html"), &summary["saving"]);
+    for words in [
+        "proven to cost less and to lose under 20 points".to_owned(),
+        format!("−{:.1}%", saving["percent"].as_f64().unwrap()),
+        format!(
+            "${:.2} a thousand runs",
+            saving["usd_per_1000_runs"].as_f64().unwrap()
+        ),
+        format!("after {} runs", saving["break_even_runs"]),
+    ] {
+        assert!(page.contains(&words), "{words}");
+    }
+    suite.browse(
+        "firstScreen,trainScore,phone",
+        &summary,
+        ["proven", WAITING, "run siftloop apply to adopt"],
+    );
+}
+
+#[test]
+#[ignore = "make test-full"]
 fn full_an_unproven_page_gives_the_chance_and_the_advice() {
     let suite = Looped::tickets(24);
     let summary = suite.json("loop --yes --max-runs 45");

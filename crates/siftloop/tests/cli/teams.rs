@@ -58,7 +58,7 @@ impl Quiz {
 /// A noisy agent's loop mixes its edits, and the other's builds each on the last.
 fn asking(is_noisy: bool) -> Quiz {
     let quiz = Quiz::new(36);
-    quiz.configure(!is_noisy, "apply: ask");
+    quiz.configure(!is_noisy, "apply: ask\nedit: [CLAUDE.md]");
     quiz.rewrite_with("print(content + f'Handle {topic}.')");
     quiz.write("instructions/skills/other/SKILL.md", "As it was.\n");
     if is_noisy {

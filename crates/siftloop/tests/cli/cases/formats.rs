@@ -138,8 +138,32 @@ fn promptfoos_tests_are_filled_in_from_their_files() {
     assert_eq!(mali["group"], chad["group"]);
     assert_eq!(
         peru["answer"],
-        json!({"not_contains": ["sorry"], "exact": "Lima", "regex": "(?-ims)a|b"})
+        json!({"exact": "Lima", "regex": "(?-ims)a|b"})
     );
+}
+
+#[test]
+fn promptfoos_contains_still_finds_a_part_of_a_word() {
+    let bench = Bench::new("");
+    let asserts = "[{type: icontains, value: banana}, {type: contains, value: Lov}, {type: not-icontains, value: apolog}]";
+    bench.write(
+        "c.yaml",
+        &format!("prompts: [Go]\ntests: [{{assert: {asserts}}}]\n"),
+    );
+    let id = bench.json("import promptfoo c.yaml")["cases"][0].clone();
+    let split = bench.cases()[0]["split"]
+        .as_str()
+        .unwrap_or("train")
+        .to_owned();
+    for (reply, passes) in [
+        ("Loving BANANAS", true),
+        ("loving bananas", false),
+        ("Loving bananas, Apologies", false),
+    ] {
+        bench.write("agent.sh", &format!("echo {reply}"));
+        let scored = bench.json(&format!("score --split {split}"));
+        assert_eq!(scored["score"] == 1.0, passes, "{id}: {scored}");
+    }
 }
 
 #[test]
@@ -153,6 +177,7 @@ fn a_sheet_gives_the_same_cases_however_it_was_saved() {
         let header = [
             ["prompt", "answer", "rubric", "owner"],
             [" Prompt", "ANSWER ", "Rubric 1", "Owner"],
+            ["Question", "Answer", "Rubric", "Owner"],
         ];
         let mut rows = vec![
             *header.choose(&mut random).unwrap(),
@@ -170,7 +195,10 @@ fn a_sheet_gives_the_same_cases_however_it_was_saved() {
         bench.write(
             "q.csv",
             &if random.random() {
-                format!("\u{feff}{}", text.replace('\n', "\r\n"))
+                format!(
+                    "\u{feff}{}",
+                    text.replace('\n', ["\r\n", "\r"].choose(&mut random).unwrap())
+                )
             } else {
                 text
             },
@@ -184,7 +212,7 @@ fn a_sheet_gives_the_same_cases_however_it_was_saved() {
     }
     let bench = Bench::new("");
     for (text, cause) in [
-        ("question,answer\na,b\n", "no column `prompt`"),
+        ("task,answer\na,b\n", "no column `prompt`"),
         ("prompt,answer\n\"a,b\nc,d\n", "never closed"),
     ] {
         bench.write("q.csv", text);
@@ -206,10 +234,13 @@ fn a_promptfoo_assertion_is_kept_however_it_was_typed_or_else_listed() {
             bench.cases(),
         )
     };
-    let expected = (
-        json!([]),
-        vec![json!({"id": "test-1", "prompt": "Say a", "answer": {"contains": ["b", "c"]}})],
+    let expected = import(
+        "[{vars: {word: a}, assert: [{type: contains, value: b}, {type: contains, value: c}]}]",
+        "",
     );
+    assert_eq!(expected.0, json!([]));
+    assert_eq!(expected.1[0]["answer"], json!({"regex": "(?-ims)b"}));
+    assert_eq!(expected.1[0]["assertions"].as_array().unwrap().len(), 1);
     for kind in [
         "contains-all",
         "CONTAINS-ALL",
