@@ -147,6 +147,7 @@ pub fn next_step(story: &Story) -> String {
     match (story.adoption, looped.outcome()) {
         _ if !story.is_over() && is_latest => "Run the same `siftloop loop` command again. It resumes, and pays for no finished run twice.".into(),
         _ if !story.is_over() => "A later loop replaced this one; `siftloop report` shows it.".into(),
+        (Adoption::Nothing, Outcome::Proven) => "No edit is needed, so give your agent the cheaper model.".into(),
         (Adoption::Nothing, _) => "Look at the failures below. If some remain, add cases like them or raise the budget, and run `siftloop loop` again.".into(),
         (_, Outcome::Regressed) if is_in_files => "Undo the edits, with `siftloop revert` if siftloop applied them.".into(),
         (_, Outcome::Regressed) => "Do not adopt the edits. Add more varied train cases before you run `siftloop loop` again.".into(),

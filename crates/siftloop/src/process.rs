@@ -58,7 +58,7 @@ fn stop(supervisor: &Supervisor, signal: i32) {
     supervisor.end_all(|has_run| {
         if has_run {
             log::info!(
-                "\nStopped. Finished runs are stored, and the same command goes on from here."
+                "\nStopped. What was finished is stored, and the same command goes on from here."
             );
         }
         let _ = signal_hook::low_level::emulate_default_handler(signal);

@@ -155,7 +155,12 @@ fn verdict(summary: &Summary) -> Vec<String> {
             "Runs that went missing: {start} of the start's, and {candidate} of the candidate's."
         ));
     }
-    if let Some(interval) = summary.group_interval {
+    if summary.group_interval == Some([-1.0, 1.0]) {
+        lines.push(
+            "It takes six tested groups of cases to say whether this carries over to other cases."
+                .to_owned(),
+        );
+    } else if let Some(interval) = summary.group_interval {
         let reading = if interval[0] > -summary.margin.unwrap_or(0.0) {
             if summary.margin.is_some() {
                 "so the score should hold there too"
@@ -185,11 +190,13 @@ fn verdict(summary: &Summary) -> Vec<String> {
             }
             _ => "discard it".to_owned(),
         };
+        let claim = summary
+            .margin
+            .map_or("better", |_| "cheaper and within the margin");
         lines.push(format!(
-            "From all the runs, expect {:+.1} points; the chance that it is {} is about {:.0}%. Advice: {advice}.",
- gain * 100.0,
-if summary.margin.is_some() { "cheaper and within the margin" } else { "better" },
-            (chance * 100.0).clamp(1.0, 99.0)
+"From all the runs, expect {:+.1} points; the chance that it is {claim} is about {:.0}%. Advice: {advice}.",
+gain * 100.0,
+(chance * 100.0).clamp(1.0, 99.0)
         ));
     }
     lines.extend(
@@ -274,14 +281,16 @@ fn cost(summary: &Summary) -> Vec<String> {
 
 fn next_steps(summary: &Summary, suite: &Suite) -> Vec<String> {
     let (files, saved) = (near(&suite.config.artifacts), near(&summary.candidate));
+    let model = summary.model.as_deref().unwrap_or_default();
     let mut steps = match (summary.outcome, &summary.withheld) {
-        (Outcome::Proven, None) if summary.diff.is_empty() => vec![format!("No edit is needed: give your agent the model {}.", summary.model.as_deref().unwrap_or_default())],
-        (Outcome::Regressed | Outcome::Unproven, _) if summary.diff.is_empty() => vec!["Your files are as they were. Keep your model, or go on with `siftloop certify` and the same --model.".to_owned()],
+        (Outcome::Proven, None) if summary.diff.is_empty() => vec![format!("No edit is needed: give your agent the model {model}.")],
+        (Outcome::Regressed, _) if summary.diff.is_empty() => vec!["Your files are as they were. Keep your model.".to_owned()],
+        (Outcome::Unproven, _) if summary.diff.is_empty() => vec![format!("No edit was kept, so the advice is about the model {model} alone. `siftloop certify --model {model}` goes on with the test.")],
         (Outcome::Proven, None) => vec![format!("The edits are applied to {files}. `siftloop revert` undoes them.")],
         (Outcome::Proven, Some(reason)) => vec![format!("Not applied, because {reason}. The result is in {saved}; `siftloop apply` adopts it.")],
         (Outcome::Regressed, _) => vec!["The edits were dropped, and your files are as they were. More varied train cases may help.".to_owned()],
         (Outcome::Unchanged, _) if summary.margin.is_some() => vec!["Your files are as they were.".to_owned()],
-(Outcome::Unchanged, _) => vec!["Your files are as they were. `siftloop blame` shows what fails.".to_owned()],
+        (Outcome::Unchanged, _) => vec!["Your files are as they were. `siftloop blame` shows what fails.".to_owned()],
         (Outcome::Unproven, _) => {
             let proof = match (&summary.price_of_proof, summary.pairs) {
                 (Some(price), _) => format!("`siftloop certify` goes on with the test; proof may take {price}."),

@@ -103,7 +103,7 @@ impl<'a> TaskTester<'a> {
                     tail(result.output.trim(), 600)
                 )),
                 None => run(&[], solved.as_ref())?.result(solved.as_ref()).passed.then(|| format!(
-                    "the check of case `{id}` passes on the untouched workspace, so it measures nothing; make it fail until the task is done"
+                    "the check of case `{id}` passes on the untouched workspace, so it measures nothing; a check has to fail until the task is done"
                 )),
             };
             tried.fault = fault.map(|fault| if round > 0 { setup.flaky() } else { fault });

@@ -80,6 +80,8 @@ pub fn run(mut args: Args, common: &Common) -> Result<Exit> {
         arms.push(arm);
         if known.is_none() {
             let mut variant = suite.clone();
+            // One grader judges all arms, or each agent would mark its own work.
+            variant.config.grader = suite.config.effective_grader().cloned();
             variant.config.agent = agent;
             suites.push(variant);
         }

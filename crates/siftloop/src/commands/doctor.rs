@@ -39,7 +39,14 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
             suite.artifacts.files().len()
         )
     };
-    let suite = checks.take("suite", args.spending.load(common), describe);
+    // An investigation needs no suite.
+    #[cfg(feature = "forensics")]
+    let needs_suite = args.engines.is_none() || common.suite.exists();
+    #[cfg(not(feature = "forensics"))]
+    let needs_suite = true;
+    let suite = needs_suite
+        .then(|| checks.take("suite", args.spending.load(common), describe))
+        .flatten();
     if let Some(suite) = &suite {
         if suite.config.live.is_some() {
             checks.take(

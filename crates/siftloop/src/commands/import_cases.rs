@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
 use importer::formats::{plugin_eval, promptfoo, sheet, skill_creator};
@@ -107,8 +108,9 @@ fn import_commits(intake: &mut Intake, args: &Commits) -> Result<commits::Second
         .with_style(style)
         .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(std::time::Duration::from_millis(500));
+    let told = AtomicUsize::new(0);
     let progress = |tried: usize, commits: usize, added: usize| {
-        if bar.is_hidden() && added as u64 / 5 > bar.position() / 5 {
+        if bar.is_hidden() && told.fetch_max(tried, Ordering::Relaxed) < tried {
             log::info!("{added} cases so far, from {tried} of {commits} commits.");
         }
         bar.set_position(added as u64);

@@ -228,3 +228,42 @@ fn another_model_for_the_agent_leaves_the_rewriter_its_own() {
     );
     assert!(!models.is_empty() && models.iter().all(|it| *it == "big"));
 }
+
+#[test]
+fn a_comparison_of_two_models_has_one_grader_for_both() {
+    let quiz = Quiz::new(0);
+    let case =
+        json!({"id": "prose", "prompt": "Write.", "rubric": "It is kind.", "split": "train"});
+    quiz.write("cases.jsonl", &format!("{case}\n"));
+    let verdict = json!({"verdicts": [{"met": true, "reason": "It is."}]}).to_string();
+    let grader =
+        Server::start(
+            move |request| match request.text().contains("You grade the work") {
+                true => Reply::text(verdict.clone()),
+                false => Reply::text(format!("I am {}.", request.body["model"])),
+            },
+        );
+    let agent = json!({"kind": "openai", "model": "big", "base_url": grader.url(), "tools": []});
+    quiz.write(
+        "siftloop.yaml",
+        &format!("artifacts: instructions\ncases: cases.jsonl\nagent: {agent}\n"),
+    );
+    let (_, said) = paid(
+        &quiz,
+        "compare working model:small --split train --repeats 1 --max-runs 9 --yes",
+    );
+    let models = |is_grading: bool| {
+        let requests = grader
+            .requests()
+            .into_iter()
+            .filter(|it| it.body.to_string().contains("You grade the work") == is_grading);
+        std::collections::BTreeSet::from_iter(
+            requests.map(|it| it.body["model"].as_str().unwrap().to_owned()),
+        )
+    };
+    assert_eq!(
+        (models(false).len(), models(true)),
+        (2, ["big".to_owned()].into()),
+        "{said}"
+    );
+}
