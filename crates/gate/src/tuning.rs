@@ -218,7 +218,7 @@ impl Default for Searching {
         Self {
             survey: Micro::of(0.22),
             calls_per_new_case: 10,
-            closing: Micro::of(0.17),
+            closing: Micro::of(0.13),
             run_price: Micro::of(0.04),
             least_worth: Micro::of(0.000005),
             least_regret: Micro::of(0.0003),
@@ -226,14 +226,14 @@ impl Default for Searching {
             unsettled_regret: Micro::of(0.002),
             most_open: 32,
             bisect_chance: Micro::of(0.2),
-            harmless_chance: Micro::of(0.65),
+            harmless_chance: Micro::of(0.85),
             acts_chance: Micro::of(0.4),
             harmful_loss: Micro::of(0.03),
             plain_lead: Micro::of(0.18),
             carried: Micro::of(0.7),
-            keep_chance: [0.47, 0.62].map(Micro::of),
+            keep_chance: [0.55, 0.62].map(Micro::of),
             rider_bar: Micro::of(0.6),
-            saving_worth: Micro::of(1.7),
+            saving_worth: Micro::of(3.0),
             runs_to_keep: 4,
             runs_to_trust: 14,
             suspect_chance: Micro::of(0.2),
@@ -277,7 +277,7 @@ impl Default for Pacing {
             exact_patience: 25,
             patience_with_gain: 8,
             patience_without_edits: 12,
-            large_gain: Micro::of(0.2),
+            large_gain: Micro::of(0.24),
             planned_share: Micro::of(0.8),
             shorten_every: 20,
             shorten_after_bytes: 2000,
@@ -367,6 +367,7 @@ impl Tuning {
         search.least_worth = Micro::of(0.000002);
         search.carried = Micro::of(0.85);
         search.most_open = 48;
+        search.bisect_chance = Micro::of(0.45);
         self
     }
 }

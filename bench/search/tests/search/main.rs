@@ -66,7 +66,7 @@ fn one_large_gain_among_useless_edits_is_mostly_proven() {
         share(&endings, is_proven),
         mean(&endings, |it| it.kept as f64 - f64::from(it.gain > 0.0)),
     );
-    assert!(proven >= 0.6 && useless < 1.25, "{proven}, {useless}");
+    assert!(proven >= 0.72 && useless < 1.0, "{proven}, {useless}");
 }
 
 #[test]

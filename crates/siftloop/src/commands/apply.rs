@@ -113,10 +113,13 @@ pub fn apply(args: Args, common: &Common) -> Result<Exit> {
 /// What the train runs say of an edit, and why it was written.
 fn evidence(row: &LapRow) -> String {
     let [low, high] = row.lap.interval.map(gate::Micro::points);
-    let mut lines = vec![format!(
-        "Its gain on train cases is {:+.1} points (95% interval {low:+.1} to {high:+.1}).",
-        row.lap.gain.points()
-    )];
+    let gain = row.lap.gain.points();
+    let mut lines = vec![match row.lap.interval {
+        [one, other] if one == other => format!("Its gain on train cases is {gain:+.1} points."),
+        _ => format!(
+            "The search estimates {gain:+.1} points ({low:+.1} to {high:+.1}), which may be too low where edits shared their runs."
+        ),
+    }];
     if !row.shown.is_empty() {
         lines.push(format!(
             "It was written for the failures of {}.",
