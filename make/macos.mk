@@ -9,9 +9,10 @@ $(MACOS_TOOLS)/rust/bin/rustc:
 	micromamba create --quiet --yes --prefix $(MACOS_TOOLS)/rust --channel conda-forge \
 		rust=$(RUST_VERSION) rust-std-$(MACOS)=$(RUST_VERSION)
 
+# The linker of Zig 0.15 crashes on the assembly code of aws-lc.
 $(MACOS_TOOLS)/zig/bin/cargo-zigbuild:
 	python3 -m venv $(MACOS_TOOLS)/zig
-	$(MACOS_TOOLS)/zig/bin/pip install --quiet --disable-pip-version-check cargo-zigbuild==0.24.1 ziglang==0.15.2
+	$(MACOS_TOOLS)/zig/bin/pip install --quiet --disable-pip-version-check cargo-zigbuild==0.24.1 ziglang==0.16.0
 
 # Nothing is optimised, since nothing is run.
 UNOPTIMISED := $(foreach package,"*" siftloop-evidence siftloop-blamer siftloop-gate siftloop-bench-search,\
