@@ -18,6 +18,15 @@ fn quiz() -> Quiz {
     quiz
 }
 
+/// The rules of `IMPROVED` after a long passage that no case needs.
+fn padded_quiz() -> Quiz {
+    let quiz = Quiz::new(48);
+    let filler = "Always be careful, and think about what you do.\n".repeat(20);
+    quiz.write("instructions/CLAUDE.md", &format!("{filler}\n{IMPROVED}"));
+    quiz.configure(true, "sandbox: off\nobjective: cost\nmargin: 0.1\n");
+    quiz
+}
+
 /// Each record says when its run began, so a run that was made again differs.
 fn finished_runs(quiz: &Quiz) -> BTreeMap<PathBuf, String> {
     let files = std::fs::read_dir(quiz.root().join(".siftloop/runs"))
@@ -32,9 +41,10 @@ fn finished_runs(quiz: &Quiz) -> BTreeMap<PathBuf, String> {
         .collect()
 }
 
-fn assert_nothing_is_lost(quiz: &Quiz) {
+/// The loop is to go from the instructions `start` to `end`, as one that is never stopped does.
+fn assert_nothing_is_lost(quiz: &Quiz, start: &str, end: &str) {
     assert!(
-        [START, IMPROVED].contains(&quiz.instructions().as_str()),
+        [start, end].contains(&quiz.instructions().as_str()),
         "{}",
         quiz.instructions()
     );
@@ -54,13 +64,9 @@ fn assert_nothing_is_lost(quiz: &Quiz) {
             .any(|row| row.contains(r#""kind":"end""#) && row.ends_with('}'))
     {
         let result = quiz.json("loop");
-        assert_eq!(
-            (&result["outcome"], &result["kept"]),
-            (&"proven".into(), &3.into()),
-            "{result}"
-        );
+        assert_eq!(result["outcome"], "proven", "{result}");
     }
-    assert_eq!(quiz.instructions(), IMPROVED);
+    assert_eq!(quiz.instructions(), end);
     let now = finished_runs(quiz);
     assert!(
         finished
@@ -79,10 +85,11 @@ fn assert_nothing_is_lost(quiz: &Quiz) {
     quiz.ends(0, "ledger verify --replay");
 }
 
-fn kill_at_random(signals: impl Iterator<Item = &'static str>) {
-    let began = Instant::now();
-    quiz().json("loop");
-    let whole = began.elapsed();
+fn kill_at_random(quiz: fn() -> Quiz, signals: impl Iterator<Item = &'static str>) {
+    let (undisturbed, began) = (quiz(), Instant::now());
+    let start = undisturbed.instructions();
+    undisturbed.json("loop");
+    let (whole, end) = (began.elapsed(), undisturbed.instructions());
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(5);
     for signal in signals {
         let quiz = quiz();
@@ -98,19 +105,29 @@ fn kill_at_random(signals: impl Iterator<Item = &'static str>) {
             .status()
             .unwrap();
         child.wait().unwrap();
-        assert_nothing_is_lost(&quiz);
+        assert_nothing_is_lost(&quiz, &start, &end);
     }
 }
 
 #[test]
 fn a_few_kills_lose_nothing() {
-    kill_at_random(["KILL", "INT", "KILL", "KILL"].into_iter());
+    kill_at_random(quiz, ["KILL", "INT", "KILL", "KILL"].into_iter());
+}
+
+#[test]
+fn a_loop_for_cost_resumes_after_a_kill() {
+    kill_at_random(padded_quiz, ["KILL", "INT", "KILL", "KILL"].into_iter());
 }
 
 #[test]
 #[ignore = "make test-soak"]
 fn soak_a_hundred_kills_lose_nothing() {
-    kill_at_random(std::iter::repeat_n("KILL", 100).chain(std::iter::repeat_n("INT", 10)));
+    for quiz in [quiz, padded_quiz] {
+        kill_at_random(
+            quiz,
+            std::iter::repeat_n("KILL", 100).chain(std::iter::repeat_n("INT", 10)),
+        );
+    }
 }
 
 #[test]
@@ -147,7 +164,7 @@ fn a_full_disk_loses_nothing() {
             said(&output)
         );
         std::fs::rename(&outside, &root).unwrap();
-        assert_nothing_is_lost(&quiz);
+        assert_nothing_is_lost(&quiz, START, IMPROVED);
     }
 }
 

@@ -236,13 +236,15 @@ fn a_comparison_of_two_models_has_one_grader_for_both() {
         json!({"id": "prose", "prompt": "Write.", "rubric": "It is kind.", "split": "train"});
     quiz.write("cases.jsonl", &format!("{case}\n"));
     let verdict = json!({"verdicts": [{"met": true, "reason": "It is."}]}).to_string();
-    let grader =
-        Server::start(
-            move |request| match request.text().contains("You grade the work") {
-                true => Reply::text(verdict.clone()),
-                false => Reply::text(format!("I am {}.", request.body["model"])),
-            },
-        );
+    let grader = Server::start(move |request| {
+        let content = match request.raw.contains("You grade the work") {
+            true => verdict.clone(),
+            false => format!("I am {}.", request.body["model"]),
+        };
+        Reply::json(
+            &json!({"choices": [{"message": {"content": content}, "finish_reason": "stop"}]}),
+        )
+    });
     let agent = json!({"kind": "openai", "model": "big", "base_url": grader.url(), "tools": []});
     quiz.write(
         "siftloop.yaml",

@@ -362,8 +362,8 @@ fn an_outage_is_no_dissent_and_the_case_waits_for_its_engine() {
 fn doctor_names_the_possible_modes_and_airgap_takes_two_local_families() {
     let lab = Lab::new();
     let server = locals(&lab, [&[]; 2], "");
-    // There is no suite, which is a gap; the modes are listed all the same.
-    let (examined, _) = ends(&mut lab.command("doctor --json --engines engines.yaml"), 1);
+    // An investigation needs no suite.
+    let (examined, _) = ends(&mut lab.command("doctor --json --engines engines.yaml"), 0);
     let possible = examined["modes"]
         .as_array()
         .unwrap()
