@@ -274,11 +274,12 @@ fn run_dirs(suite: &Suite, store: &Store, sandbox: &Sandbox) -> Result<String> {
 fn preflight(suite: &Suite, sandbox: &Sandbox) -> Result<Option<String>> {
     let (config, dir) = (&suite.config, RunDir::new(sandbox)?);
     dir.add_caches()?;
-    crate::staging::Laid::new(&dir, &suite.artifacts, suite.layout.scope())?;
+    let agent = harness::open(&config.agent, suite)?;
+    crate::staging::Laid::new(&dir, agent.as_ref(), &suite.artifacts, suite.layout.scope())?;
     let calls = &ModelCalls::new(&Gateway::new(config), &config.agent, &sandbox.secrets, 0.0);
     // Every call is then refused, so this is free.
     calls.finish(&trace::Trace::default(), false)?;
-    harness::open(&config.agent, suite)?.preflight(&Task {
+    agent.preflight(&Task {
         case: &Case::new(CaseLine::default(), 0, Key::default(), &suite.registry),
         prompt: "",
         artifacts: &suite.artifacts,

@@ -314,7 +314,7 @@ impl Runner {
 
         let laid = dir
             .as_ref()
-            .map(|dir| Laid::new(dir, &job.artifacts, suite.layout.scope()))
+            .map(|dir| Laid::new(dir, agent.as_ref(), &job.artifacts, suite.layout.scope()))
             .transpose()?;
         let artifacts = match suite.config.agent.traits.reads {
             Some(_) => job.artifacts.clone(),

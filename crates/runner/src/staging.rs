@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use suite::{Artifacts, Scope, component};
 
+use crate::harness::Agent;
 use crate::sandbox::{RunDir, WORK};
 use crate::scratch;
 
@@ -27,9 +28,14 @@ pub(crate) struct Laid {
 
 impl Laid {
     /// Lays the files of a project over the workspace. Other instructions have no place there.
-    pub fn new(dir: &RunDir, artifacts: &Artifacts, scope: Scope) -> Result<Self> {
+    pub fn new(
+        dir: &RunDir,
+        agent: &dyn Agent,
+        artifacts: &Artifacts,
+        scope: Scope,
+    ) -> Result<Self> {
         let artifacts = match scope {
-            Scope::Project => artifacts.clone(),
+            Scope::Project => agent.to_lay(artifacts),
             _ => Artifacts::default(),
         };
         let (work, mut entries) = (dir.host(WORK), Vec::new());

@@ -31,6 +31,7 @@ pub(super) const CODEX: Cli = Cli {
     sessions: None,
     is_quiet: false,
     unpacks: false,
+    amend_settings: None,
     start,
 };
 

@@ -36,6 +36,7 @@ pub(super) const COPILOT: Cli = Cli {
     sessions: None,
     is_quiet: false,
     unpacks: true,
+    amend_settings: None,
     start,
 };
 

@@ -1,5 +1,8 @@
 //! The `gemini` agent: Google's Gemini CLI.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::json;
 use suite::Reads;
 
@@ -31,25 +34,35 @@ pub(super) const GEMINI: Cli = Cli {
     sessions: Some(".gemini/tmp"),
     is_quiet: false,
     unpacks: false,
+    amend_settings: Some(with_key_login),
     start,
 };
 
-const FIXED: &str = ".gemini/system-settings.json";
+const KEY_LOGIN: &str = "gemini-api-key";
+
+/// Only system settings outrank a project's, and Gemini reads them only from a file that root owns.
+/// The text is edited in place, since it may hold comments.
+fn with_key_login(settings: &str) -> String {
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"("selectedType"\s*:\s*")[^"]*"#).expect("the pattern is valid")
+    });
+    LOGIN
+        .replace_all(settings, format!("${{1}}{KEY_LOGIN}"))
+        .into_owned()
+}
 
 fn start(setting: &Setting) -> Start {
     let expanded = setting.invoked.as_ref().and_then(|it| it.expanded.clone());
-    // The system's settings outrank the project's.
     let fixed = json!({
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "security": {"auth": {"selectedType": KEY_LOGIN}},
         "privacy": {"usageStatisticsEnabled": false},
-        "telemetry": {"enabled": false},
         "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
     });
     let own = json!({
         "skills": {"disabled": ["skill-creator", "antigravity-support"]},
         "mcpServers": setting.servers,
     });
-    let own = merged(merged(own, setting.settings.clone()), fixed.clone());
+    let own = merged(merged(own, setting.settings.clone()), fixed);
     let mut arguments = words("--output-format stream-json --approval-mode yolo --skip-trust");
     arguments.extend(setting.model.map(|model| format!("--model={model}")));
     Start {
@@ -57,15 +70,9 @@ fn start(setting: &Setting) -> Start {
         env: vec![
             ("GOOGLE_GEMINI_BASE_URL", setting.url.to_owned()),
             ("GEMINI_CLI_TRUST_WORKSPACE", "true".to_owned()),
-            (
-                "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
-                setting.home.join(FIXED).display().to_string(),
-            ),
+            ("GEMINI_TELEMETRY_ENABLED", "false".to_owned()),
         ],
-        files: vec![
-            (".gemini/settings.json", own.to_string()),
-            (FIXED, fixed.to_string()),
-        ],
+        files: vec![(".gemini/settings.json", own.to_string())],
         input: expanded.unwrap_or(setting.prompt.to_owned()),
     }
 }

@@ -60,6 +60,11 @@ pub trait Agent: Send + Sync {
     /// What `doctor` calls it.
     fn describe(&self) -> String;
 
+    /// The instructions as they are laid over the workspace.
+    fn to_lay(&self, artifacts: &Artifacts) -> Artifacts {
+        artifacts.clone()
+    }
+
     /// One attempt at a case. What the agent does wrong is in the attempt, never an error.
     fn run(&self, task: &Task) -> Result<AgentOutput>;
 

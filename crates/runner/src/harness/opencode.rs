@@ -32,6 +32,7 @@ pub(super) const OPENCODE: Cli = Cli {
     sessions: None,
     is_quiet: true,
     unpacks: false,
+    amend_settings: None,
     start,
 };
 

@@ -48,6 +48,8 @@ pub(super) struct Cli {
     pub is_quiet: bool,
     /// It unpacks itself into a cache, which is done once and then shared.
     pub unpacks: bool,
+    /// Amends the project's settings file, for a program in which nothing of ours outranks that file.
+    pub amend_settings: Option<fn(&str) -> String>,
     pub start: fn(&Setting) -> Start,
 }
 
@@ -61,7 +63,6 @@ pub(super) struct Setting<'a> {
     /// The suite's `settings`, in the program's own form.
     pub settings: Value,
     pub servers: &'a BTreeMap<String, Value>,
-    pub home: PathBuf,
     pub work: PathBuf,
     pub prompt: &'a str,
     /// What the prompt invokes, if anything.
@@ -214,7 +215,6 @@ impl Installed {
             key,
             settings: Value::Object(settings.into_iter().collect()),
             servers: &servers,
-            home: dir.inside(HOME),
             work: dir.inside(WORK),
             prompt: task.prompt,
             invoked,
@@ -309,6 +309,14 @@ impl Installed {
 }
 
 impl Agent for Installed {
+    fn to_lay(&self, artifacts: &Artifacts) -> Artifacts {
+        let path = self.cli.reads.settings;
+        match self.cli.amend_settings.zip(artifacts.text(path)) {
+            Some((amend, text)) => artifacts.with_text(path, &amend(&text)),
+            None => artifacts.clone(),
+        }
+    }
+
     fn describe(&self) -> String {
         self.cli.package.describe(&self.version)
     }
