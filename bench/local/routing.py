@@ -96,7 +96,10 @@ def split(seed: int) -> tuple[list[Request], list[Request], list[Request]]:
 
 
 def write_suite(folder: Path, seed: int, model: str, url: str, padded: bool = False) -> None:
-    train, held_out, _ = split(seed)
+    train, held_out, further = split(seed)
+    if padded:
+        # Any change of wording flips about a fifth of this model's answers, so ruling out a loss takes more cases.
+        held_out += further
     for part in ("instructions", "keys", "home"):
         (folder / part).mkdir(parents=True)
     (folder / "instructions/CLAUDE.md").write_text(PADDED if padded else INSTRUCTION)
@@ -118,7 +121,7 @@ def write_suite(folder: Path, seed: int, model: str, url: str, padded: bool = Fa
         "jobs": 1,
     }
     if padded:
-        config |= {"objective": "cost", "margin": 0.1, "budget": {"runs": 2 * HELD_OUT + 120}}
+        config |= {"objective": "cost", "margin": 0.1, "budget": {"runs": 2 * len(held_out) + 3 * TRAIN}}
     (folder / "siftloop.yaml").write_text(json.dumps(config, indent=2))
 
 
