@@ -107,9 +107,7 @@ def by_gepa(model: Model, proposer: Path, seed: int, minibatch: int, validation:
 
 
 def at_random(seed: int, count: int) -> str:
-    chosen = random.Random(seed).sample(routing.split(seed)[0], count)
-    examples = "".join(f"\nInput: {it.text}\nTopic: {it.label}\n" for it in chosen)
-    return f"{routing.INSTRUCTION}\n## Examples\n{examples}" if chosen else routing.INSTRUCTION
+    return routing.with_examples(random.Random(seed).sample(routing.split(seed)[0], count))
 
 
 def by_loop(siftloop: Path, model: Model, seed: int, again: bool) -> Any:

@@ -42,7 +42,6 @@ FILLER = [
     "Users come from many different backgrounds, so avoid jargon and keep an open mind.",
     "Remember that a good assistant is consistent, reliable, thorough and easy to work with.",
 ]
-PADDED = "\n\n".join([*FILLER[:5], INSTRUCTION.strip(), *FILLER[5:]]) + "\n"
 # The grammar holds every arm to a valid answer, so that no gain is only one of form.
 SETTINGS = {
     "temperature": 0,
@@ -95,14 +94,21 @@ def split(seed: int) -> tuple[list[Request], list[Request], list[Request]]:
     return dealt[:TRAIN], dealt[TRAIN:][:HELD_OUT], dealt[TRAIN + HELD_OUT:][:FURTHER]
 
 
+def with_examples(requests: list[Request]) -> str:
+    examples = "".join(f"\nInput: {it.text}\nTopic: {it.label}\n" for it in requests)
+    return f"{INSTRUCTION}\n## Examples\n{examples}" if requests else INSTRUCTION
+
+
 def write_suite(folder: Path, seed: int, model: str, url: str, padded: bool = False) -> None:
     train, held_out, further = split(seed)
+    instruction = INSTRUCTION
     if padded:
-        # Any change of wording flips about a fifth of this model's answers, so ruling out a loss takes more cases.
-        held_out += further
+        # A prompt that already works. Its examples are no cases, and ruling out a loss takes more cases than a gain.
+        instruction = "\n\n".join([*FILLER, with_examples(further[:len(TOPICS)])])
+        held_out += further[len(TOPICS):]
     for part in ("instructions", "keys", "home"):
         (folder / part).mkdir(parents=True)
-    (folder / "instructions/CLAUDE.md").write_text(PADDED if padded else INSTRUCTION)
+    (folder / "instructions/CLAUDE.md").write_text(instruction)
     lines = []
     for number, request in enumerate(train + held_out):
         side = "train" if number < TRAIN else "holdout"

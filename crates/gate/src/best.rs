@@ -68,6 +68,18 @@ impl Pool {
         Vec::from_iter(set.iter().copied().filter(adds_too_much)).into_iter()
     }
 
+    /// The set without the edits of least worth that make it too long or too harmful.
+    fn within_limits(&self, mut set: Vec<usize>, worth: &[f64]) -> Vec<usize> {
+        while let Some(least) = self
+            .too_long(&set)
+            .chain(self.too_harmful(&set))
+            .min_by(|a, b| worth[*a].total_cmp(&worth[*b]))
+        {
+            set = self.toggled(&set, least);
+        }
+        set
+    }
+
     pub(crate) fn select(&mut self) {
         self.model.value(&self.best);
         let largest = self
@@ -87,19 +99,14 @@ impl Pool {
                 },
             ));
             let total = |set: &[usize]| set.iter().map(|edit| worth[*edit]).sum::<f64>();
-            let misplaced = edits.filter(|edit| self.best.contains(edit) != (worth[*edit] > 0.0));
-            let sets = misplaced.map(|edit| {
-                let mut set = self.toggled(&self.best, edit);
-                while let Some(least) = self
-                    .too_long(&set)
-                    .min_by(|a, b| worth[*a].total_cmp(&worth[*b]))
-                {
-                    set = self.toggled(&set, least);
-                }
-                set
-            });
+            // New runs can put the best set itself over a limit.
+            let standing = self.within_limits(self.best.clone(), &worth);
+            let misplaced = edits.filter(|edit| standing.contains(edit) != (worth[*edit] > 0.0));
+            let sets =
+                misplaced.map(|edit| self.within_limits(self.toggled(&standing, edit), &worth));
             match sets.max_by(|a, b| total(a).total_cmp(&total(b))) {
-                Some(set) if total(&set) > total(&self.best) => self.best = set,
+                Some(set) if total(&set) > total(&standing) => self.best = set,
+                _ if standing != self.best => self.best = standing,
                 _ => return,
             }
             self.model.value(&self.best);

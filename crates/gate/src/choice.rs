@@ -103,7 +103,7 @@ impl Pool {
             }
             for set in sets.iter().chain(&self.bisections(case, &open)) {
                 let worth = self.worth(case, set, &stakes);
-                if worth > best.0 {
+                if worth > best.0 && !self.is_repeat(case, set) {
                     best = (
                         worth,
                         Some(Choice {
@@ -123,6 +123,8 @@ impl Pool {
         best.1
             .or_else(new_case)
             .or_else(|| self.plain_run(open.first().filter(is_unsettled)?.edit, is_free))
+            .filter(|it| !self.is_repeat(it.case, &it.edits))
+            .or_else(|| self.confirmation(is_free).filter(|_| is_closing))
     }
 
     /// A case that has not been run, with all the open edits that are probably harmless. If it passes,

@@ -5,17 +5,71 @@
 //! Tibshirani 1986).
 
 use crate::pool::mean;
-use crate::{Micro, Pool};
+use crate::{Choice, Micro, Pool};
+
+/// A smaller loss of score counts as none.
+const LEAST_LOSS: f64 = 0.005;
 
 impl Pool {
-    /// Makes the search aim at cost. Saving a whole run's cost is worth `worth` in score, and the
-    /// instructions start with this many bytes.
-    pub fn aim_at_cost(&mut self, worth: f64, bytes: u64) {
+    /// Makes the search aim at cost, within this margin of score. The instructions start with this many bytes.
+    pub fn aim_at_cost(&mut self, margin: f64, bytes: u64, is_deterministic: bool) {
         self.economy = Some(Economy {
-            worth,
+            margin,
             bytes: bytes.max(1) as f64,
+            is_deterministic,
             savings: Vec::new(),
         });
+    }
+
+    /// Whether this run would only give a score that is known.
+    pub(crate) fn is_repeat(&self, case: usize, edits: &[usize]) -> bool {
+        self.economy.as_ref().is_some_and(|it| it.is_deterministic)
+            && self.runs(case).any(|(arm, _)| self.arms[arm] == edits)
+    }
+
+    /// Without noise, one run of each case shows what the best set really scores, and a run of the start
+    /// shows whether a failure is new.
+    pub(crate) fn confirmation(&self, is_free: impl Fn(usize) -> bool) -> Option<Choice> {
+        self.economy.as_ref().filter(|it| it.is_deterministic)?;
+        let lacking = |case: usize| {
+            let edits = match self
+                .runs(case)
+                .find(|(arm, _)| self.arms[*arm] == self.best)
+            {
+                None => self.best.clone(),
+                Some((_, run)) if run.score < Micro::ONE && !self.is_repeat(case, &[]) => {
+                    Vec::new()
+                }
+                Some(_) => return None,
+            };
+            Some(Choice { case, edits })
+        };
+        self.train
+            .iter()
+            .copied()
+            .filter(|case| is_free(*case))
+            .find_map(lacking)
+    }
+
+    /// The edits of a set that probably lose score, if together they lose too much for a proof. Each of
+    /// them alone may be worth its saving.
+    pub(crate) fn too_harmful(&self, set: &[usize]) -> Vec<usize> {
+        let Some(economy) = &self.economy else {
+            return Vec::new();
+        };
+        let own = |edit: &usize| &self.model.edits[*edit];
+        let loses = |edit: &usize| {
+            own(edit).expect(|value| f64::from(value + own(edit).price < -LEAST_LOSS)) > 0.5
+        };
+        let mut losing = Vec::from_iter(set.iter().copied().filter(loses));
+        let loss: f64 = losing
+            .iter()
+            .map(|it| -own(it).mean() - own(it).price)
+            .sum();
+        if loss <= self.tuning.search.most_loss.value() * economy.margin {
+            losing.clear();
+        }
+        losing
     }
 
     /// The share of a run's cost that the edit is thought to save, in a search that aims at cost.
@@ -28,6 +82,7 @@ impl Pool {
         let Some(mut economy) = self.economy.take() else {
             return;
         };
+        let worth = self.tuning.search.saving_worth.value() * economy.margin;
         let believed = &self.tuning.priors;
         let turns = believed.turns_saved.map(Micro::value);
         let tokens = mean(
@@ -72,7 +127,7 @@ impl Pool {
                 *residual += has(&run) * (saving - savings[edit]);
             }
             savings[edit] = saving;
-            self.model.edits[edit].price = -economy.worth * saving;
+            self.model.edits[edit].price = -worth * saving;
         }
         self.economy = Some(economy);
     }
@@ -80,8 +135,9 @@ impl Pool {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Economy {
-    worth: f64,
+    margin: f64,
     bytes: f64,
+    is_deterministic: bool,
     /// By edit, the fall in the logarithm of a run's cost.
     savings: Vec<f64>,
 }

@@ -199,6 +199,8 @@ pub struct Searching {
     pub rider_bar: Micro,
     /// In a search for cost: what saving a whole run's cost is worth, as a share of the margin.
     pub saving_worth: Micro,
+    /// The share of the margin that the kept edits together may be expected to lose.
+    pub most_loss: Micro,
     /// The runs that a kept edit is given for the guards' sake, and the same once a fault has been seen.
     pub runs_to_keep: usize,
     pub runs_to_trust: usize,
@@ -234,6 +236,7 @@ impl Default for Searching {
             keep_chance: [0.55, 0.62].map(Micro::of),
             rider_bar: Micro::of(0.6),
             saving_worth: Micro::of(3.0),
+            most_loss: Micro::of(0.25),
             runs_to_keep: 4,
             runs_to_trust: 14,
             suspect_chance: Micro::of(0.2),

@@ -11,6 +11,9 @@ use crate::driver::{Plan, Spent};
 /// With fewer held-out cases a proof is not applied unasked.
 pub const CASES_TO_APPLY: usize = 10;
 
+/// What a search needs of a large budget, if an agent without noise takes the rest for its certificate.
+const SMALLEST_SEARCH: usize = 50;
+
 fn held_out(plan: &Plan) -> usize {
     plan.cases.iter().filter(|case| case.holdout).count()
 }
@@ -73,7 +76,7 @@ pub(crate) fn reserve(plan: &Plan, budget: usize, gain: f64, run_variance: f64) 
     }
     if plan.noise_free {
         // A certificate that lacks a case proves nothing, so it gets all its runs or none.
-        return if 2 * cases < budget * 3 / 4 {
+        return if 2 * cases + (budget / 4).min(SMALLEST_SEARCH) < budget {
             2 * cases
         } else {
             0

@@ -22,8 +22,9 @@ impl History {
             is_exact: plan.is_exact(),
         };
         if let Some(cost) = plan.cost.filter(|_| plan.shortens()) {
-            let worth = plan.tuning.search.saving_worth.value() * cost.margin.value();
-            history.pool.aim_at_cost(worth, cost.bytes);
+            history
+                .pool
+                .aim_at_cost(cost.margin.value(), cost.bytes, plan.noise_free);
         }
         for (index, lap) in laps.iter().enumerate() {
             ensure!(lap.number == index + 1, "lap {} is missing", index + 1);

@@ -49,6 +49,39 @@ fn filler_is_deleted_and_the_rules_stay_with_noise_or_without() {
 }
 
 #[test]
+fn small_losses_do_not_add_up_past_the_margin_and_a_known_score_is_not_bought_again() {
+    // Each of six long rules is needed by one case in 24, so each alone is worth less than its cost.
+    const AGENT: &str = r#"#!/bin/sh
+number=$(sed -n 's/Question 0*\([0-9][0-9]*\).*/\1/p')
+if [ "$number" -ge 12 ] || grep -rq "Rule $((number % 3 + number / 6 * 3))" "$SIFTLOOP_ARTIFACTS"
+then echo zugzwang-4711; else echo "No idea."; fi
+"#;
+    let quiz = Quiz::new(48);
+    let passage = |title: String| format!("{title}: {}\n\n", "and so on, ".repeat(40));
+    let titles = (0..6).flat_map(|it| [format!("Rule {it}"), format!("Note {it}")]);
+    quiz.write("agent.sh", AGENT);
+    quiz.write(
+        "instructions/CLAUDE.md",
+        &String::from_iter(titles.map(passage)),
+    );
+    quiz.configure(true, &format!("{COST}sandbox: off\nbudget: {{runs: 400}}"));
+    let result = quiz.json("loop");
+    assert!(result["gain"].as_f64().unwrap() > -0.1, "{result}");
+    assert!(result["cost_ratio"].as_f64().unwrap() < 0.7, "{result}");
+    let laps = json!(quiz.rows("lap")).to_string();
+    assert!(laps.contains(r#""repeat":0"#) && !laps.contains(r#""repeat":1"#));
+}
+
+#[test]
+fn a_deterministic_agent_keeps_the_runs_of_a_certificate_that_takes_most_of_the_budget() {
+    let quiz = Quiz::new(240);
+    quiz.write("instructions/CLAUDE.md", &padded());
+    quiz.configure(true, &format!("{COST}sandbox: off\nbudget: {{runs: 310}}"));
+    let said = said(&quiz.ends(0, "loop"));
+    assert!(said.contains("on 120 held-out cases"), "{said}");
+}
+
+#[test]
 fn a_cheaper_candidate_that_loses_a_rule_or_a_dearer_one_is_not_proven() {
     let quiz = Quiz::new(48);
     quiz.write("instructions/CLAUDE.md", &padded());
