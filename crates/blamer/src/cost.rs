@@ -173,6 +173,23 @@ mod tests {
     }
 
     #[test]
+    fn an_example_is_deleted_whole_or_not_at_all() {
+        let example =
+            |it| format!("Input: what is the balance of account {it}\nTopic: bank {it}\n\n");
+        for left in left_after_each(&String::from_iter((0..9).map(example)), 12) {
+            let count = |word| left.matches(word).count();
+            assert!(
+                count("Input") < 9 && count("Input") == count("Topic"),
+                "{left}"
+            );
+            assert!(
+                left.starts_with("Input") && !left.contains("\n\nTopic"),
+                "{left}"
+            );
+        }
+    }
+
+    #[test]
     fn short_sections_are_passages_and_too_many_are_joined() {
         let section =
             |it| format!("## Part {it}\n\nSome advice that takes up a line of the file.\n\n");

@@ -154,19 +154,28 @@ fn sections_in(text: &str, span: Range<usize>) -> Vec<Section> {
 }
 
 /// The starts of the lines at which the text can be divided: before a block, a list item or a line of a
-/// paragraph, and never inside code, a table or a list item.
+/// long paragraph, and never inside code, a table or a list item.
 pub fn block_starts(text: &str) -> Vec<usize> {
-    let (mut starts, mut open) = (Vec::new(), Vec::new());
+    // The lines of a shorter paragraph belong together, as an example's question and answer do.
+    const LONG: usize = 300;
+    let (mut starts, mut open, mut is_long) = (Vec::new(), Vec::new(), false);
     for (event, range) in Parser::new_ext(text, Options::ENABLE_TABLES).into_offset_iter() {
         let line = text[..range.start].rfind('\n').map_or(0, |it| it + 1);
         match event {
             Event::Start(tag) => {
                 starts.extend(matches!(open[..], [] | [Tag::List(_)]).then_some(line));
+                is_long = if open.is_empty() {
+                    range.len() >= LONG
+                } else {
+                    is_long
+                };
                 open.push(tag);
             }
             Event::End(_) => drop(open.pop()),
             // Prose that is wrapped by hand is divided only between sentences.
-            Event::SoftBreak | Event::HardBreak if matches!(open[..], [Tag::Paragraph]) => {
+            Event::SoftBreak | Event::HardBreak
+                if is_long && matches!(open[..], [Tag::Paragraph]) =>
+            {
                 let next = text[range.end..].trim_start();
                 starts.extend((!next.starts_with(char::is_lowercase)).then_some(range.end));
             }
