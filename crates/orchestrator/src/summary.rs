@@ -223,7 +223,7 @@ pub fn summarise(project: &Project, withheld: Option<String>) -> Result<Summary>
     let plan = &last.started.plan;
     let outlook = (last.outcome() != Outcome::Unchanged)
         .then(|| crate::driver::outlook(plan, search, last.certificate()));
-    let settled = last.settled();
+    let settled = last.clone().settled().laps;
     let count = |decision| {
         settled
             .iter()
@@ -337,7 +337,7 @@ fn parts(pairs: &[Pair]) -> BTreeMap<String, [f64; 2]> {
 }
 
 fn proposals(last: &Loop) -> Vec<Proposal> {
-    let settled = last.settled();
+    let settled = last.clone().settled().laps;
     let mut tried: Vec<_> = settled
         .iter()
         .filter(|row| row.lap.edit.is_some())

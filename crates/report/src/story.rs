@@ -74,7 +74,7 @@ pub enum Stage {
 
 impl<'a> Story<'a> {
     pub fn read(suite: &'a Suite, store: &'a Store, scope: &Scope) -> Result<Self> {
-        let history = History::read(&Ledger::open(&suite.config.ledger)?)?;
+        let mut history = History::read(&Ledger::open(&suite.config.ledger)?)?;
         let looped = match scope.number {
             None => history.loops.last(),
             Some(number) => Some(history.loops.get(number.wrapping_sub(1)).with_context(|| {
@@ -87,10 +87,7 @@ impl<'a> Story<'a> {
         let mut story = Self {
             suite,
             store,
-            looped: looped.map(|it| Loop {
-                laps: it.settled(),
-                ..it.clone()
-            }),
+            looped: None,
             numbers: [
                 scope.number.unwrap_or(history.loops.len()),
                 history.loops.len(),
@@ -109,7 +106,11 @@ impl<'a> Story<'a> {
             Some(looped) => {
                 story.adoption = Adoption::of(looped, &history, suite, store)?;
                 story.list_arms(looped)?;
-                story.list_loop(looped, &scorer)?;
+                // A loop can hold 100,000 runs, so it is not copied, and the others are dropped first.
+                let looped = history.loops.swap_remove(story.numbers[0] - 1);
+                drop(history);
+                story.list_loop(&looped, &scorer)?;
+                story.looped = Some(looped.settled());
             }
             None => story.list_working(&scorer)?,
         }

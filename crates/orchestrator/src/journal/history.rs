@@ -118,13 +118,11 @@ impl Loop {
         arms
     }
 
-    /// The laps, each with what all the runs of the loop say of its edit.
-    pub fn settled(&self) -> Vec<Entry<LapRow>> {
-        let (mut rows, kept) = (
-            self.laps.clone(),
-            self.kept_by_lap().pop().unwrap_or_default(),
-        );
-        for row in rows
+    /// The loop with, in each lap, what all its runs say of that lap's edit.
+    pub fn settled(mut self) -> Self {
+        let kept = self.kept_by_lap().pop().unwrap_or_default();
+        for row in self
+            .laps
             .iter_mut()
             .map(|row| &mut row.body)
             .filter(|row| row.lap.edit.is_some())
@@ -142,7 +140,7 @@ impl Loop {
                     (verdict.reason.clone(), verdict.gain, verdict.interval);
             }
         }
-        rows
+        self
     }
 
     pub fn driver_laps(&self) -> Vec<Lap> {

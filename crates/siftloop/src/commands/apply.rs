@@ -133,7 +133,13 @@ fn evidence(row: &LapRow) -> String {
 /// The laps whose edits the user says yes to.
 fn review(chosen: &Loop) -> Result<Vec<usize>> {
     let mut laps = Vec::new();
-    for row in chosen.settled().iter().filter(|row| row.lap.kept) {
+    for row in chosen
+        .clone()
+        .settled()
+        .laps
+        .iter()
+        .filter(|row| row.lap.kept)
+    {
         let about = row
             .blame
             .cluster
