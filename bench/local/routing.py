@@ -103,8 +103,10 @@ def write_suite(folder: Path, seed: int, model: str, url: str, padded: bool = Fa
     train, held_out, further = split(seed)
     instruction = INSTRUCTION
     if padded:
-        # A prompt that already works. Its examples are no cases, and ruling out a loss takes more cases than a gain.
-        instruction = "\n\n".join([*FILLER, with_examples(further[:len(TOPICS)])])
+        # A prompt that already works. In one block, its examples are deleted together or not at all.
+        block = with_examples(further[:len(TOPICS)]).replace("## Examples\n", "Examples:\n```") + "```\n"
+        instruction = "\n\n".join([*FILLER, block])
+        # Ruling out a loss takes more cases than showing a large gain.
         held_out += further[len(TOPICS):]
     for part in ("instructions", "keys", "home"):
         (folder / part).mkdir(parents=True)
