@@ -14,8 +14,13 @@ pub const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 /// The default `settings` are those of Temporal's own tools: `TEMPORAL_*` and `temporal.toml`.
 pub async fn connect(settings: LoadClientConfigProfileOptions) -> Result<Client> {
-    let (connection, options) = ClientOptions::load_from_config(settings)
+    let (mut connection, options) = ClientOptions::load_from_config(settings)
         .map_err(|error| anyhow!("cannot read the Temporal settings ({error}); check the TEMPORAL_* variables and temporal.toml"))?;
+    // By default the client waits up to 5 s between tries. After an outage, a finished run's receipt would
+    // then lose the race against the server's retry, and the run would be paid for twice.
+    connection.retry_options.max_interval = RETRY_PAUSE;
+    // No limit but the one on time.
+    connection.retry_options.max_retries = 0;
     let target = &connection.target;
     let address = format!(
         "{}:{}",

@@ -130,6 +130,9 @@ impl Reply {
 
     /// The whole HTTP response. `serial` keeps the ids of messages and tool calls apart.
     pub(crate) fn http(self, request: &Request, serial: usize) -> String {
+        if let Some(whole) = crate::providers::completion(&self, request, serial) {
+            return Self::json(&whole).http(request, serial);
+        }
         if let Self::Raw {
             status,
             headers,

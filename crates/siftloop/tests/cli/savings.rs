@@ -274,9 +274,7 @@ fn a_comparison_of_two_models_has_one_grader_for_both() {
             true => verdict.clone(),
             false => format!("I am {}.", request.body["model"]),
         };
-        Reply::json(
-            &json!({"choices": [{"message": {"content": content}, "finish_reason": "stop"}]}),
-        )
+        Reply::text(content)
     });
     let agent = json!({"kind": "openai", "model": "big", "base_url": grader.url(), "tools": []});
     quiz.write(
