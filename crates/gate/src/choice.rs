@@ -59,6 +59,9 @@ impl Pool {
         {
             return Some(check);
         }
+        if let Some(control) = self.control(is_free) {
+            return Some(control);
+        }
         let open = self.open_edits(in_flight, is_closing);
         let made = self.observations.len() + in_flight.len();
         let new_case = || {

@@ -27,28 +27,33 @@ impl Pool {
             && self.runs(case).any(|(arm, _)| self.arms[arm] == edits)
     }
 
-    /// Without noise, one run of each case shows what the best set really scores, and a run of the start
-    /// shows whether a failure is new.
+    /// A run of the start on a case that has only failed, and only with edits. Without it, a deletion
+    /// that is in nearly every run could not be told from a hard case.
+    pub(crate) fn control(&self, is_free: impl Fn(usize) -> bool) -> Option<Choice> {
+        self.economy.as_ref()?;
+        let is_unexplained = |case: &usize| {
+            self.runs(*case)
+                .all(|(arm, run)| !self.arms[arm].is_empty() && run.score < Micro::ONE)
+        };
+        let case = self
+            .known()
+            .filter(is_unexplained)
+            .find(|case| is_free(*case))?;
+        Some(Choice {
+            case,
+            edits: Vec::new(),
+        })
+    }
+
+    /// Without noise, one run of each case shows what the best set really scores.
     pub(crate) fn confirmation(&self, is_free: impl Fn(usize) -> bool) -> Option<Choice> {
         self.economy.as_ref().filter(|it| it.is_deterministic)?;
-        let lacking = |case: usize| {
-            let edits = match self
-                .runs(case)
-                .find(|(arm, _)| self.arms[*arm] == self.best)
-            {
-                None => self.best.clone(),
-                Some((_, run)) if run.score < Micro::ONE && !self.is_repeat(case, &[]) => {
-                    Vec::new()
-                }
-                Some(_) => return None,
-            };
-            Some(Choice { case, edits })
-        };
-        self.train
-            .iter()
-            .copied()
-            .filter(|case| is_free(*case))
-            .find_map(lacking)
+        let mut cases = self.train.iter().copied();
+        let case = cases.find(|case| is_free(*case) && !self.is_repeat(*case, &self.best))?;
+        Some(Choice {
+            case,
+            edits: self.best.clone(),
+        })
     }
 
     /// The edits of a set that probably lose score, if together they lose too much for a proof. Each of

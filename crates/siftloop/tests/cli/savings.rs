@@ -73,6 +73,30 @@ then echo zugzwang-4711; else echo "No idea."; fi
 }
 
 #[test]
+fn a_case_that_has_only_failed_is_also_run_without_any_deletion() {
+    let quiz = Quiz::new(96);
+    // No instruction mends the cases about clouds.
+    quiz.write(
+        "instructions/CLAUDE.md",
+        &padded().replace("clouds", "trees"),
+    );
+    quiz.configure(false, &format!("{COST}sandbox: off\nbudget: {{runs: 600}}"));
+    quiz.json("loop");
+    let laps = quiz.rows("lap");
+    let runs = laps
+        .iter()
+        .flat_map(|row| ["survey", "trial"].map(|it| &row["lap"][it]));
+    let runs = Vec::from_iter(runs.flat_map(|it| it.as_array().unwrap()));
+    let hopeless = |only_start: bool| {
+        let runs = runs.iter().filter(|it| !only_start || it["arm"] == 0);
+        let cases = runs.map(|it| it["case"].as_u64().unwrap());
+        std::collections::BTreeSet::from_iter(cases.filter(|case| case % 3 == 2))
+    };
+    assert!(hopeless(false).len() > 6);
+    assert_eq!(hopeless(true), hopeless(false));
+}
+
+#[test]
 fn a_deterministic_agent_keeps_the_runs_of_a_certificate_that_takes_most_of_the_budget() {
     let quiz = Quiz::new(240);
     quiz.write("instructions/CLAUDE.md", &padded());
