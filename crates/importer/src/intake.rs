@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use suite::{
     Case, CaseLine, CaseRecords, Digest, Hold, InputError, Store, Suite, Workspace, atomic, paths,
 };
+use unicode_normalization::UnicodeNormalization;
 
 /// A case that is not in the suite yet.
 #[derive(Debug, Clone, Default)]
@@ -266,6 +267,7 @@ fn remark(source: &str, reason: impl ToString) -> Remark {
 
 /// A name that can be a case's id.
 fn slug(name: &str) -> String {
+    let name = String::from_iter(name.nfc());
     let words = name.split(|c: char| !c.is_alphanumeric() && !"_.".contains(c));
     let slug = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
     match slug[..slug.floor_char_boundary(80)].trim_matches(['.', '-']) {

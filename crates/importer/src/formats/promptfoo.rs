@@ -121,7 +121,7 @@ impl Folder {
                 "csv" | "tsv" => {
                     // Titles may stand above the header, which is known by a column of assertions.
                     let has_checks = |cells: &[String]| cells.iter().any(|it| is_expected(it));
-                    let (header, rows) = match sheet::table(&file, has_checks)? {
+                    let sheet::Table { header, rows, .. } = match sheet::table(&file, has_checks)? {
                         Some(table) => table,
                         None => sheet::table(&file, |_| true)?.unwrap_or_default(),
                     };

@@ -1,8 +1,10 @@
 //! A sheet with a case in each row. Its columns are named as a case's fields.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
 use serde_json::{Map, Value, json};
 use suite::{CaseLine, InputError, text};
 
@@ -23,8 +25,15 @@ const ANSWERS: [&str; 7] = [
     "regex",
 ];
 
-/// A sheet's column names, and each row below them with its line.
-pub(super) type Table = (Vec<String>, Vec<(usize, Vec<String>)>);
+const SUMS: [&str; 4] = ["total", "totals", "grand_total", "sum"];
+
+#[derive(Default)]
+pub(super) struct Table {
+    pub header: Vec<String>,
+    /// Each row below the header, with its line.
+    pub rows: Vec<(usize, Vec<String>)>,
+    separator: u8,
+}
 
 /// Reads the rows below the first that `is_header`, with whichever separator gives it most columns.
 pub(super) fn table(path: &Path, is_header: impl Fn(&[String]) -> bool) -> Result<Option<Table>> {
@@ -52,14 +61,18 @@ pub(super) fn table(path: &Path, is_header: impl Fn(&[String]) -> bool) -> Resul
         });
         let (_, header) = rows.by_ref().take(20).find(|(_, cells)| is_header(cells))?;
         let rows = Vec::from_iter(rows.filter(|(_, cells)| *cells != header));
-        Some((header, rows))
+        Some(Table {
+            header,
+            rows,
+            separator: delimiter,
+        })
     };
     let best = [b'|', b'\t', b';', b',']
         .into_iter()
         .filter_map(read)
-        .max_by_key(|(header, _)| header.len());
+        .max_by_key(|it| it.header.len());
     // The reader takes all that follows an open quote for one cell.
-    if let Some((line, cells)) = best.as_ref().and_then(|(_, rows)| rows.last()) {
+    if let Some((line, cells)) = best.as_ref().and_then(|it| it.rows.last()) {
         let rest = text
             .lines()
             .skip(line - 1)
@@ -97,7 +110,12 @@ pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
             .iter()
             .find_map(|name| cells.iter().position(|it| field(it) == *name))
     };
-    let Some((header, rows)) = table(path, |cells| prompt_of(cells).is_some())? else {
+    let Some(Table {
+        header,
+        rows,
+        separator,
+    }) = table(path, |cells| prompt_of(cells).is_some())?
+    else {
         let remedy = "name the columns as a case's fields, such as `prompt` and `answer`, and save the sheet as CSV";
         bail!(InputError::new(
             path,
@@ -152,9 +170,12 @@ pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
             true => Err(anyhow::anyhow!(
                 "it has more cells than there are columns; quote a cell that holds the separator"
             )),
-            false => read_row(filled, number, &folder),
+            false => read_row(filled, number, &folder, separator),
         };
         match row {
+            Ok(line) if number == rows.len() && SUMS.contains(&&*field(&line.prompt)) => {
+                intake.skip(&source, "it is the sheet's row of totals")
+            }
             Ok(line) => intake.add(Candidate {
                 source,
                 line,
@@ -166,10 +187,24 @@ pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Spreadsheets write semicolons where the decimal mark is a comma, and `70.000` is then 70000.
+fn require_one_reading(cell: &str) -> Result<()> {
+    static GROUPED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^-?[1-9]\d{0,2}[.,]\d{3}$").expect("it is valid"));
+    ensure!(
+        !GROUPED.is_match(cell),
+        "in a sheet with semicolons, `{cell}` can be read in two ways; write {} or {}0",
+        cell.replace(['.', ','], ""),
+        cell.replace(',', ".")
+    );
+    Ok(())
+}
+
 fn read_row<'a>(
     cells: impl Iterator<Item = (&'a String, &'a String)>,
     number: usize,
     folder: &Path,
+    separator: u8,
 ) -> Result<CaseLine> {
     let mut case = json!({"id": format!("row-{number}"), "prompt": ""});
     for (name, cell) in cells {
@@ -185,6 +220,9 @@ fn read_row<'a>(
                 .cloned()
                 .unwrap_or_else(|| lines().map(Value::from).collect())
         };
+        if separator == b';' && matches!(name.as_str(), "answer" | "final" | "number") {
+            require_one_reading(cell)?;
+        }
         match name.as_str() {
             // As with `case add --answer`, a reply may explain what it settles on.
             "answer" => case["answer"]["final"] = json!(cell),

@@ -221,6 +221,19 @@ fn a_sheet_gives_the_same_cases_however_it_was_saved() {
 }
 
 #[test]
+fn a_sheets_totals_and_ambiguous_numbers_are_listed_and_its_accents_are_kept() {
+    let bench = Bench::new("");
+    let rows = "cafe\u{301};Price?;12,5\nb;Crowd?;70.000\nc;Ratio?;0.125\n;Total;70.012,625\n";
+    bench.write("q.csv", &format!("id;prompt;answer\n{rows}"));
+    let outcome = bench.json("import csv q.csv");
+    assert_eq!(outcome["cases"], json!(["caf\u{e9}", "c"]));
+    assert_has(&outcome["skipped"], "write 70000 or 70.0000");
+    assert_has(&outcome["skipped"], "row of totals");
+    bench.write("q.csv", "id,prompt,answer\nd,Total,1\ne,Pi?,3.142\n");
+    assert_eq!(bench.json("import csv q.csv")["cases"], json!(["d", "e"]));
+}
+
+#[test]
 fn a_promptfoo_assertion_is_kept_however_it_was_typed_or_else_listed() {
     let import = |tests: &str, sheet: &str| {
         let bench = Bench::new("");
