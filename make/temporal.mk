@@ -1,6 +1,6 @@
 # The Temporal executor is a workspace of its own, and no other target builds it.
 TEMPORAL_SERVER := .tools/temporal/bin/temporal
-TEMPORAL_CARGO = --manifest-path crates/temporal/Cargo.toml --target-dir $(TARGET)/temporal
+TEMPORAL_CARGO = --locked --manifest-path crates/temporal/Cargo.toml --target-dir $(TARGET)/temporal
 
 .PHONY: temporal test-temporal bench-temporal
 temporal:

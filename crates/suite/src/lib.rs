@@ -34,6 +34,7 @@ mod registry;
 pub mod request;
 mod run;
 mod score;
+pub mod sheet;
 mod split;
 mod store;
 mod suite;

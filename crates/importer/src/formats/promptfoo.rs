@@ -121,10 +121,11 @@ impl Folder {
                 "csv" | "tsv" => {
                     // Titles may stand above the header, which is known by a column of assertions.
                     let has_checks = |cells: &[String]| cells.iter().any(|it| is_expected(it));
-                    let sheet::Table { header, rows, .. } = match sheet::table(&file, has_checks)? {
-                        Some(table) => table,
-                        None => sheet::table(&file, |_| true)?.unwrap_or_default(),
-                    };
+                    let suite::sheet::Sheet { header, rows, .. } =
+                        match sheet::table(&file, has_checks)? {
+                            Some(table) => table,
+                            None => sheet::table(&file, |_| true)?.unwrap_or_default(),
+                        };
                     tests.extend(rows.iter().map(|(_, cells)| row_as_test(&header, cells)));
                 }
                 "jsonl" => tests.extend(

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use serde_json::{Map, Value, json};
+use suite::sheet::Sheet;
 use suite::{CaseLine, InputError, text};
 
 use crate::{Candidate, Intake, MAX_BYTES};
@@ -27,64 +28,9 @@ const ANSWERS: [&str; 7] = [
 
 const SUMS: [&str; 4] = ["total", "totals", "grand_total", "sum"];
 
-#[derive(Default)]
-pub(super) struct Table {
-    pub header: Vec<String>,
-    /// Each row below the header, with its line.
-    pub rows: Vec<(usize, Vec<String>)>,
-    separator: u8,
-}
-
-/// Reads the rows below the first that `is_header`, with whichever separator gives it most columns.
-pub(super) fn table(path: &Path, is_header: impl Fn(&[String]) -> bool) -> Result<Option<Table>> {
+pub(super) fn table(path: &Path, is_header: impl Fn(&[String]) -> bool) -> Result<Option<Sheet>> {
     let text = text::read_exact(path, MAX_BYTES)?;
-    let read = |delimiter: u8| {
-        let mut builder = csv::ReaderBuilder::new();
-        builder
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true);
-        let row = |record: csv::StringRecord| {
-            let line = record.position().map_or(1, |it| it.line() as usize);
-            (
-                line,
-                Vec::from_iter(record.iter().map(|cell| cell.trim().to_owned())),
-            )
-        };
-        let rows = builder
-            .from_reader(text.as_bytes())
-            .into_records()
-            .flatten()
-            .map(row);
-        let mut rows = rows.filter(|(_, cells)| {
-            cells.iter().any(|it| !it.is_empty()) && !cells[0].starts_with("sep=")
-        });
-        let (_, header) = rows.by_ref().take(20).find(|(_, cells)| is_header(cells))?;
-        let rows = Vec::from_iter(rows.filter(|(_, cells)| *cells != header));
-        Some(Table {
-            header,
-            rows,
-            separator: delimiter,
-        })
-    };
-    let best = [b'|', b'\t', b';', b',']
-        .into_iter()
-        .filter_map(read)
-        .max_by_key(|it| it.header.len());
-    // The reader takes all that follows an open quote for one cell.
-    if let Some((line, cells)) = best.as_ref().and_then(|it| it.rows.last()) {
-        let rest = text
-            .lines()
-            .skip(line - 1)
-            .map(|it| it.matches('"').count())
-            .sum::<usize>();
-        let remedy = "close the quote, and write a quote inside a cell twice";
-        ensure!(
-            rest % 2 == 0 || cells.iter().all(|cell| !cell.contains('\n')),
-            InputError::new(path, *line, "a quote in this row is never closed", remedy)
-        );
-    }
-    Ok(best)
+    Ok(Sheet::parse(path, &text, is_header)?)
 }
 
 pub(super) fn flag(word: &str) -> Result<bool> {
@@ -110,7 +56,7 @@ pub fn import(intake: &mut Intake, path: &Path) -> Result<()> {
             .iter()
             .find_map(|name| cells.iter().position(|it| field(it) == *name))
     };
-    let Some(Table {
+    let Some(Sheet {
         header,
         rows,
         separator,

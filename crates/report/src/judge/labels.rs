@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use gate::Rate;
 use serde::{Deserialize, Serialize};
+use suite::sheet::{Sheet, column};
 use suite::{Digest, InputError};
 
 use crate::sheet::{run_name, table};
@@ -66,25 +67,9 @@ pub fn sheet(story: &Story, most: usize) -> Result<(String, usize)> {
 /// Reads the columns `run` and `label`. Rows without a label are passed over.
 pub fn read(path: &Path) -> Result<Labels> {
     let text = suite::text::read(path, 64 * suite::text::MIB)?;
-    // A spreadsheet saves with the list separator of its user's country, and with any title rows.
-    let opened = [b',', b';', b'\t'].into_iter().find_map(|delimiter| {
-        let mut builder = csv::ReaderBuilder::new();
-        builder
-            .delimiter(delimiter)
-            .has_headers(false)
-            .flexible(true);
-        let mut reader = builder.from_reader(text.as_bytes());
-        let (run, label) = reader.records().take(20).flatten().find_map(|header| {
-            let column = |name| {
-                header
-                    .iter()
-                    .position(|title| title.trim().eq_ignore_ascii_case(name))
-            };
-            column("run").zip(column("label"))
-        })?;
-        Some((run, label, reader))
-    });
-    let Some((run, label, mut reader)) = opened else {
+    let columns = |header: &[String]| column(header, "run").zip(column(header, "label"));
+    let sheet = Sheet::parse(path, &text, |it| columns(it).is_some())?.unwrap_or_default();
+    let Some((run, label)) = columns(&sheet.header) else {
         let remedy = "start from `siftloop export --labels FILE`, and save it as CSV";
         bail!(InputError::new(
             path,
@@ -94,13 +79,9 @@ pub fn read(path: &Path) -> Result<Labels> {
         ));
     };
     let mut labels = Labels::new();
-    for record in reader.records() {
-        let record = record?;
-        let line = record
-            .position()
-            .map_or(1, |position| position.line() as usize);
+    for (line, cells) in sheet.rows {
         let fault = |cause: &str, remedy| InputError::new(path, line, cause, remedy);
-        let cell = |column| record.get(column).unwrap_or_default().trim();
+        let cell = |column: usize| cells.get(column).map_or("", String::as_str);
         if cell(label).is_empty() {
             continue;
         }

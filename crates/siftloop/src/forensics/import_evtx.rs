@@ -10,6 +10,7 @@ use evidence::indicators::attack::{self, Catalogue};
 use evidence::{EvidenceFile, Format};
 use serde_json::json;
 use suite::key::OneOrMany;
+use suite::sheet::{self, Sheet};
 use suite::{CaseLine, Digest, InputError, Split, text};
 
 const LABELS: &str = "labels.tsv";
@@ -114,17 +115,13 @@ fn read_labels(dir: &Path) -> Result<Vec<Label>> {
     let path = dir.join(LABELS);
     let text = text::read_exact(&path, MAX_LABEL_BYTES)
         .with_context(|| format!("{} needs a {LABELS}, in which {COLUMNS}", dir.display()))?;
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(b'\t')
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    let header = reader.headers()?.clone();
-    let column = |name: &str| {
-        header
+    let is_header = |cells: &[String]| {
+        ["file", "verdict"]
             .iter()
-            .position(|title| title.eq_ignore_ascii_case(name))
+            .any(|it| sheet::column(cells, it).is_some())
     };
+    let Sheet { header, rows, .. } = Sheet::parse(&path, &text, is_header)?.unwrap_or_default();
+    let column = |name: &str| sheet::column(&header, name);
     let needed = |name: &str| {
         column(name).ok_or_else(|| {
             InputError::new(&path, 1, format!("there is no column `{name}`"), COLUMNS)
@@ -138,21 +135,7 @@ fn read_labels(dir: &Path) -> Result<Vec<Label>> {
     ];
     let mut labels: Vec<Label> = Vec::new();
     let mut lines = BTreeMap::new();
-    for record in reader.records() {
-        let record = record?;
-        if record.iter().all(str::is_empty) {
-            continue;
-        }
-        // A record's position lies before the empty lines that the reader passed over.
-        let skipped = |byte: u64| {
-            text.as_bytes()[byte as usize..]
-                .iter()
-                .take_while(|&&byte| byte == b'\n')
-                .count()
-        };
-        let line = record.position().map_or(0, |position| {
-            position.line() as usize + skipped(position.byte())
-        });
+    for (line, record) in rows {
         let at_line = |(cause, remedy): Fault| InputError::new(&path, line, cause, remedy);
         if record
             .iter()
@@ -168,7 +151,7 @@ fn read_labels(dir: &Path) -> Result<Vec<Label>> {
         let cells = columns.map(|column| {
             column
                 .and_then(|column| record.get(column))
-                .unwrap_or_default()
+                .map_or("", String::as_str)
         });
         let label = Label::of(dir, cells).map_err(at_line)?;
         if let Some(first) = lines.insert(label.id.clone(), line) {
