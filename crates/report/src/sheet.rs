@@ -3,7 +3,7 @@
 use anyhow::Result;
 use suite::Digest;
 
-use crate::story::{Listed, Stage, Story};
+use crate::story::{Listed, Stage, Stored, Story};
 
 /// Excel's limit is 32,767 characters.
 pub const MAX_CELL: usize = 32_000;
@@ -60,13 +60,8 @@ pub fn render(story: &Story) -> Result<String> {
         "run",
     ];
     let row = |listed: &Listed| {
-        let stored = |show: fn(&suite::Run, &suite::Score) -> String| {
-            listed
-                .stored
-                .as_ref()
-                .map(|(run, score)| show(run, score))
-                .unwrap_or_default()
-        };
+        let stored =
+            |show: fn(&Stored) -> String| listed.stored.as_ref().map(show).unwrap_or_default();
         [
             listed.case.id.clone(),
             listed.case.split.to_string(),
@@ -77,13 +72,13 @@ pub fn render(story: &Story) -> Result<String> {
             },
             story.arm_name(listed.arm),
             format!("{:.6}", listed.score),
-            stored(|run, _| run.status.to_string()),
+            stored(|run| run.status.to_string()),
             listed.faults().join(", "),
-            stored(|_, score| score.faults.count("fabrications").to_string()),
-            stored(|_, score| score.faults.count("false_accusations").to_string()),
-            stored(|run, _| run.usage.tokens().to_string()),
-            stored(|run, _| format!("{:.6}", run.usage.usd())),
-            stored(|run, _| format!("{:.3}", run.usage.wall_ms as f64 / 1e3)),
+            stored(|run| run.faults.count("fabrications").to_string()),
+            stored(|run| run.faults.count("false_accusations").to_string()),
+            stored(|run| run.usage.tokens().to_string()),
+            stored(|run| format!("{:.6}", run.usage.usd())),
+            stored(|run| format!("{:.3}", run.usage.wall_ms as f64 / 1e3)),
             run_name(listed.id),
         ]
     };

@@ -40,6 +40,7 @@ pub fn of(story: &Story, content: bool) -> Result<Vec<Span>> {
     let runs: Vec<_> = story
         .runs
         .par_iter()
+        .filter(|run| run.stored.is_some())
         .map(|run| tracer.run(run))
         .collect::<Result<_>>()?;
     spans.extend(runs.into_iter().flatten());
@@ -104,9 +105,7 @@ impl Tracer<'_> {
     }
 
     fn run(&self, listed: &Listed) -> Result<Vec<Span>> {
-        let Some((run, _)) = &listed.stored else {
-            return Ok(Vec::new());
-        };
+        let run = &self.story.run(listed)?;
         let trace =
             trace::parse(&self.story.store.blob(run.trace)?).attributed(&self.story.suite.registry);
         let looped = self.story.looped.as_ref();

@@ -9,7 +9,9 @@ use ledger::Ledger;
 use orchestrator::journal::{History, Loop};
 use rayon::prelude::*;
 use scorer::Scorer;
-use suite::{Case, Digest, Purpose, Run, Score, Split, Status, Store, Suite};
+use suite::{
+    Case, Digest, Failure, Faults, Purpose, Run, Score, Split, Status, Store, Suite, Usage,
+};
 
 use crate::adoption::Adoption;
 
@@ -60,7 +62,33 @@ pub struct Listed<'a> {
     /// As the ledger has it.
     pub score: f64,
     /// None if the store no longer holds the run.
-    pub stored: Option<(Run, Score)>,
+    pub stored: Option<Stored>,
+}
+
+/// What the lists and totals need of a run. A loop can have 100,000, so the rest stays in the store.
+pub struct Stored {
+    pub status: Status,
+    pub usage: Usage,
+    /// It was made here without a sandbox.
+    pub is_exposed: bool,
+    pub faults: Faults,
+    pub failures: Box<[Failure]>,
+    /// Equal for the runs of a case that did the same and scored the same.
+    pub content: Digest,
+}
+
+impl Stored {
+    fn of(run: &Run, score: Score) -> Self {
+        let did = (&run.case, run.trace, &run.reason, run.diff, &run.produced);
+        Self {
+            status: run.status,
+            usage: run.usage,
+            is_exposed: !run.sandboxed && run.purpose != Purpose::Imported,
+            content: Digest::of_json(&(did, score.score)),
+            faults: score.faults,
+            failures: score.failures.into(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -135,6 +163,14 @@ impl<'a> Story<'a> {
             None if arm == self.best => "candidate".to_owned(),
             None => format!("edits of laps {}", laps.join(" + ")),
         }
+    }
+
+    /// The whole of a run that was in the store when it was listed.
+    pub fn run(&self, listed: &Listed) -> Result<Run> {
+        self.store.run(listed.id)?.with_context(|| {
+            let id = listed.id.short();
+            format!("run {id} left the store while it was being read; try again")
+        })
     }
 
     pub fn is_over(&self) -> bool {
@@ -234,16 +270,17 @@ impl<'a> Story<'a> {
                 .filter(|case| self.shows(case))?;
             let id = measure.run.parse().ok()?;
             ((self.shows_holdout || !planned.holdout) && arm < self.arms.len()).then(|| {
-                let scored =
-                    |run: Run| anyhow::Ok(scorer.score_if_graded(case, &run)?.zip(Some(run)));
-                let stored = self.store.run(id)?.map(scored).transpose()?.flatten();
+                let scored = |run: Run| {
+                    let score = scorer.score_if_graded(case, &run)?;
+                    anyhow::Ok(score.map(|score| Stored::of(&run, score)))
+                };
                 Ok(Listed {
                     id,
                     case,
                     arm,
                     stage,
                     score: measure.score.value(),
-                    stored: stored.map(|(score, run)| (run, score)),
+                    stored: self.store.run(id)?.map(scored).transpose()?.flatten(),
                 })
             })
         };
@@ -274,7 +311,7 @@ impl<'a> Story<'a> {
                     arm: 0,
                     stage: Stage::Alone,
                     score: score.score,
-                    stored: Some((run, score)),
+                    stored: Some(Stored::of(&run, score)),
                 })
             })
         };
@@ -351,8 +388,8 @@ impl Listed<'_> {
         self.faults_named(|it| blamer::ClusterKey::from(it).to_string())
     }
 
-    pub fn faults_named(&self, name: fn(&suite::Failure) -> String) -> Vec<String> {
-        let failures = self.stored.iter().flat_map(|(_, score)| &score.failures);
+    pub fn faults_named(&self, name: fn(&Failure) -> String) -> Vec<String> {
+        let failures = self.stored.iter().flat_map(|stored| &stored.failures);
         std::collections::BTreeSet::from_iter(failures.map(name))
             .into_iter()
             .collect()

@@ -124,10 +124,7 @@ impl Headline {
             .map_or(&story.suite.config.agent.kind, |it| &it.started.agent);
         let agent = suite::Kind::named(name, &story.suite.registry).unwrap_or_default();
         let mut stored = story.runs.iter().flat_map(|run| &run.stored);
-        let exposed = started.map_or_else(
-            || stored.any(|(run, _)| !run.sandboxed && run.purpose != suite::Purpose::Imported),
-            |it| !it.sandboxed,
-        );
+        let exposed = started.map_or_else(|| stored.any(|run| run.is_exposed), |it| !it.sandboxed);
         let cautions = [
             (
                 agent.provider.is_some() && runner::is_notional(&story.suite.config.agent),
@@ -174,7 +171,7 @@ impl Headline {
     fn of_runs(story: &Story) -> Self {
         let (score, cases) = mean_by_case(story.runs.iter().map(|run| (&run.case.id, run.score)));
         let stored = story.runs.iter().flat_map(|run| &run.stored);
-        let usage: suite::Usage = stored.map(|(run, _)| run.usage).sum();
+        let usage: suite::Usage = stored.map(|run| run.usage).sum();
         Self {
             outcome: "measured".to_owned(),
             sentence: "No loop has run yet. These are the runs so far.".into(),

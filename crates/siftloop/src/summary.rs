@@ -13,8 +13,10 @@ use crate::common::{Common, Exit};
 
 const DIFF_LINES: usize = 24;
 
-pub fn print(project: &Project, withheld: Option<String>, common: &Common) -> Result<Exit> {
-    let mut summary = summarise(project, withheld)?;
+pub fn print(mut project: Project, withheld: Option<String>, common: &Common) -> Result<Exit> {
+    let mut summary = summarise(&project, withheld)?;
+    // The report reads the history for itself, and it can be large.
+    project.journal.history = Default::default();
     // The loop's result stands, whether or not it can be shown elsewhere.
     let page = project.store.root().join(report::FILE);
     match report::write(&project.suite, &project.store, &page) {

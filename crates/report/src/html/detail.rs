@@ -27,55 +27,43 @@ const MAX_RECORD: usize = 4000;
 
 struct Distinct<'a> {
     case: &'a Case,
-    run: &'a Run,
-    score: &'a Score,
+    run: Run,
+    score: Score,
 }
 
 /// A line of JSON for each different run, and for each of the story's runs the number of its line.
 /// A rule-based agent does the same thing in most of its runs of a case.
 pub fn of_runs(story: &Story) -> Result<(Vec<String>, Vec<Option<usize>>)> {
-    let (mut distinct, mut places) = (Vec::new(), HashMap::new());
+    let (mut firsts, mut places) = (Vec::new(), HashMap::new());
     let mut lines = Vec::new();
     for listed in story.runs.iter().rev() {
-        lines.push(listed.stored.as_ref().map(|(run, score)| {
-            let runs = (
-                &run.case,
-                run.trace,
-                &run.reason,
-                run.diff,
-                &run.produced,
-                score.score.to_bits(),
-            );
-            *places.entry(runs).or_insert_with(|| {
-                distinct.push(Distinct {
-                    case: listed.case,
-                    run,
-                    score,
-                });
-                distinct.len() - 1
+        lines.push(listed.stored.as_ref().map(|stored| {
+            *places.entry(stored.content).or_insert_with(|| {
+                firsts.push(listed);
+                firsts.len() - 1
             })
         }));
     }
     lines.reverse();
-    Ok((
-        describe(
-            story.store,
-            &Scorer::open(story.suite, story.store)?,
-            &distinct,
-        )?,
-        lines,
-    ))
+    let scorer = Scorer::open(story.suite, story.store)?;
+    let distinct = firsts.into_par_iter().map(|listed| {
+        let (case, run) = (listed.case, story.run(listed)?);
+        let score = scorer.score(case, &run)?;
+        Ok(Distinct { case, run, score })
+    });
+    let distinct: Vec<_> = distinct.collect::<Result<_>>()?;
+    Ok((describe(story.store, &scorer, &distinct)?, lines))
 }
 
 fn describe(store: &Store, scorer: &Scorer, runs: &[Distinct]) -> Result<Vec<String>> {
     let assessments: Vec<_> = runs
         .par_iter()
-        .map(|it| Assessment::stored(store, it.score))
+        .map(|it| Assessment::stored(store, &it.score))
         .collect::<Result<_>>()?;
     let assessed = Vec::from_iter(
         runs.iter()
             .zip(&assessments)
-            .map(|(it, assessment)| (it.case, it.run, assessment)),
+            .map(|(it, assessment)| (it.case, &it.run, assessment)),
     );
     let mut claims = vec![Vec::new(); runs.len()];
     for grader in scorer.graders() {

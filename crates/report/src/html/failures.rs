@@ -34,11 +34,11 @@ impl Failures {
             let (mut observations, mut forms) =
                 (Vec::new(), BTreeMap::<_, BTreeMap<_, usize>>::new());
             for listed in story.standing(arm) {
-                let (Some((_, score)), Split::Train) = (&listed.stored, listed.case.split) else {
+                let (Some(stored), Split::Train) = (&listed.stored, listed.case.split) else {
                     continue;
                 };
                 let mut failures = Vec::new();
-                for failure in &score.failures {
+                for failure in &stored.failures {
                     let (name, form) = (
                         words::failure(failure),
                         (&failure.expected, &failure.reported),

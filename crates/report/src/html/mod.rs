@@ -143,7 +143,7 @@ fn index(story: &Story, lines: &[Option<usize>]) -> Result<String> {
         score: (listed.score * 1e3).round() / 10.0,
         faults: listed.faults_named(words::failure),
         cost: (listed.stored.as_ref())
-            .map(|(run, _)| (run.usage.usd(), run.usage.tokens(), run.usage.wall_ms)),
+            .map(|run| (run.usage.usd(), run.usage.tokens(), run.usage.wall_ms)),
         line: *line,
         note: notes.get(&listed.id),
     });

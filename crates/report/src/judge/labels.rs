@@ -36,19 +36,20 @@ pub type Labels = BTreeMap<Digest, Label>;
 /// and stand in no order and without their scores, so that the scorer cannot sway the labels.
 pub fn sheet(story: &Story, most: usize) -> Result<(String, usize)> {
     let mut seen = HashSet::new();
-    let reports = story
-        .runs
-        .iter()
-        .filter_map(|listed| Some((listed, &listed.stored.as_ref()?.0.report)));
-    let mut reports =
-        Vec::from_iter(reports.filter(|(listed, report)| seen.insert((&listed.case.id, *report))));
+    let mut reports = Vec::new();
+    for listed in story.runs.iter().filter(|it| it.stored.is_some()) {
+        let report = story.run(listed)?.report;
+        if seen.insert((&listed.case.id, Digest::of(&report))) {
+            reports.push((listed, report));
+        }
+    }
     reports.sort_by(|(one, _), (other, _)| one.score.total_cmp(&other.score));
     let count = most.min(reports.len());
     let mut chosen = Vec::from_iter(
-        (0..count).map(|place| reports[(2 * place + 1) * reports.len() / (2 * count)]),
+        (0..count).map(|place| &reports[(2 * place + 1) * reports.len() / (2 * count)]),
     );
     chosen.sort_by_key(|(listed, _)| listed.id);
-    let row = |(listed, report): (&Listed, &String)| {
+    let row = |(listed, report): &(&Listed, String)| {
         let key = serde_json::json!(listed.case.key).to_string();
         let (case, prompt) = (listed.case.id.clone(), listed.case.prompt.clone());
         [

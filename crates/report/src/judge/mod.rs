@@ -186,10 +186,9 @@ pub fn annotate(
     let failed = story
         .standing(story.best)
         .into_iter()
-        .filter(|listed| listed.score < 1.0);
-    let runs = Vec::from_iter(
-        failed.filter_map(|listed| Some((listed.case, listed.stored.as_ref()?.0.clone()))),
-    );
+        .filter(|listed| listed.score < 1.0 && listed.stored.is_some());
+    let runs = failed.map(|listed| Ok((listed.case, story.run(listed)?)));
+    let runs: Vec<_> = runs.collect::<Result<_>>()?;
     let (opinions, usage) = judge.opinions(&runs, confirm)?;
     let mut notes = Vec::new();
     for ((case, run), opinion) in runs

@@ -26,7 +26,7 @@ pub struct Span {
     name: String,
     start: Timestamp,
     end: Timestamp,
-    attributes: Vec<(String, Value)>,
+    attributes: Vec<(&'static str, Value)>,
     links: Vec<Digest>,
     failed: bool,
 }
@@ -59,13 +59,13 @@ impl Span {
     }
 
     /// A null is left out, and a list or an object becomes its JSON.
-    pub fn with(mut self, key: &str, value: impl Into<Value>) -> Self {
+    pub fn with(mut self, key: &'static str, value: impl Into<Value>) -> Self {
         let value = match value.into() {
             Value::Null => return self,
             value @ (Value::Array(_) | Value::Object(_)) => value.to_string().into(),
             value => value,
         };
-        self.attributes.push((key.to_owned(), value));
+        self.attributes.push((key, value));
         self
     }
 

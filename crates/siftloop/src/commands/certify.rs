@@ -30,5 +30,5 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
         &Progress::new(&args.spending),
     )?;
     let withheld = conclude(&mut project)?;
-    summary::print(&project, withheld, common)
+    summary::print(project, withheld, common)
 }

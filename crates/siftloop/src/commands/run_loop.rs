@@ -33,5 +33,5 @@ pub fn run(args: Args, common: &Common) -> Result<Exit> {
     };
     improve(&mut project, &options, &Progress::new(&args.spending))?;
     let withheld = conclude(&mut project)?;
-    summary::print(&project, withheld, common)
+    summary::print(project, withheld, common)
 }
