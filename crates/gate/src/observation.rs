@@ -148,11 +148,7 @@ impl From<&Score> for Measure {
             parts: parts
                 .map(|(part, it)| (part.clone(), Micro::of(*it)))
                 .collect(),
-            faults: score
-                .faults
-                .names()
-                .map(|name| (name, score.faults.count(name)))
-                .collect(),
+            faults: score.faults.occurred(),
             ..Self::default()
         }
     }

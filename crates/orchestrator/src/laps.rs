@@ -3,7 +3,7 @@
 mod deletions;
 mod earlier;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::driver::{
     Ask, Calls, Edit, Event, Finished, Goal, Lap, PlannedRun, Proposal, Runs, Stage, Stored,
@@ -25,7 +25,8 @@ pub struct Laps<'a, 'p> {
     source: &'p mut RunSource<'a>,
     journal: &'p mut Journal,
     rewriter: &'p Rewriter<'a>,
-    observations: HashMap<String, Observation>,
+    /// Those of the last lap, most of which the next one needs too.
+    observations: Vec<Observation>,
     /// The latest proposal.
     draft: Option<Draft>,
     edits: Edits,
@@ -64,7 +65,7 @@ impl<'a, 'p> Laps<'a, 'p> {
             source,
             journal,
             rewriter,
-            observations: HashMap::new(),
+            observations: Vec::new(),
             draft: None,
             edits,
             mixes: 0,
@@ -82,32 +83,36 @@ impl<'a, 'p> Laps<'a, 'p> {
 
     /// The observations of the runs to blame, in the order of the cases.
     fn observe(&mut self, ask: &Ask<'_>, artifacts: &Artifacts) -> Result<Vec<Observation>> {
-        let unseen = ask
-            .runs
-            .iter()
-            .filter(|(_, measure)| !self.observations.contains_key(&measure.run));
-        let scores: Vec<_> = unseen
-            .map(|(_, measure)| self.source.score_of(measure))
-            .collect::<Result<_>>()?;
-        let observed =
-            blamer::observe::train(self.source.suite, self.source.store, artifacts, &scores)?;
-        self.observations.extend(
-            observed
-                .into_iter()
-                .map(|observation| (observation.run.to_string(), observation)),
-        );
+        const SCORES_AT_ONCE: usize = 1000;
         let mut runs = ask.runs.clone();
         runs.sort_by_key(|(case, _)| *case);
-        Ok(runs
-            .iter()
-            .filter_map(|(_, measure)| self.observations.get(&measure.run).cloned())
-            .collect())
+        let ids = runs.iter().map(|(_, measure)| measure.run.parse());
+        let ids: Vec<Digest> = ids.collect::<Result<_, _>>()?;
+        let places = HashMap::<_, usize>::from_iter(ids.iter().zip(0..));
+        let mut observations = std::mem::take(&mut self.observations);
+        observations.retain(|it| places.contains_key(&it.run));
+        observations.iter_mut().for_each(|it| it.cause = None);
+        let mut known = HashSet::<_>::from_iter(observations.iter().map(|it| it.run));
+        let unseen = Vec::from_iter(ids.iter().zip(runs).filter(|(id, _)| known.insert(**id)));
+        observations.reserve_exact(unseen.len());
+        let RunSource { suite, store, .. } = *self.source;
+        for some in unseen.chunks(SCORES_AT_ONCE) {
+            let scores = some.iter().map(|(_, (_, run))| self.source.score_of(run));
+            let scores: Vec<_> = scores.collect::<Result<_>>()?;
+            observations.extend(blamer::observe::train(suite, store, artifacts, &scores)?);
+        }
+        observations.sort_by_cached_key(|it| places[&it.run]);
+        Ok(observations)
     }
 
-    fn draft(&mut self, ask: &Ask<'_>, parent: &Artifacts) -> Result<Option<Draft>> {
-        let mut observations = self.observe(ask, parent)?;
+    fn draft(
+        &mut self,
+        ask: &Ask<'_>,
+        parent: &Artifacts,
+        observations: &mut [Observation],
+    ) -> Result<Option<Draft>> {
         if ask.goal == Goal::Delete {
-            return self.deletion(ask, parent, &observations);
+            return self.deletion(ask, parent, observations);
         }
         if ask.lap == 1 && ask.goal == Goal::Fix {
             let first_pass = observations
@@ -123,9 +128,9 @@ impl<'a, 'p> Laps<'a, 'p> {
         let mut labelling = None;
         if ask.goal == Goal::Fix && !self.rewriter.spec().traits.is_built_in {
             if is_noisy {
-                labelling = self.rewriter.label_causes(&mut observations)?;
+                labelling = self.rewriter.label_causes(observations)?;
             }
-            blamer::name_causes(&mut observations);
+            blamer::name_causes(observations);
         }
         let attempts = Vec::from_iter(
             current
@@ -138,7 +143,7 @@ impl<'a, 'p> Laps<'a, 'p> {
             Goal::SaveTurns => blamer::longest_runs,
             Goal::Shorten | Goal::Delete => blamer::trim,
         };
-        let Some(blame) = choose(parent, &observations, &attempts) else {
+        let Some(blame) = choose(parent, observations, &attempts) else {
             return Ok(None);
         };
         self.source
@@ -147,7 +152,7 @@ impl<'a, 'p> Laps<'a, 'p> {
         let request = self.rewriter.request(
             parent,
             &blame,
-            &observations,
+            observations,
             &self.earlier(current, &blame, ask.kept)?,
         )?;
         let blamed = observations
@@ -166,11 +171,11 @@ impl<'a, 'p> Laps<'a, 'p> {
         let (rewrite, shown) = match spare {
             Some(last) => (
                 self.rewriter
-                    .spare(parent, &request, &observations, &last.rewrite.spares)?,
+                    .spare(parent, &request, observations, &last.rewrite.spares)?,
                 last.shown.clone(),
             ),
             None => (
-                self.rewriter.rewrite(parent, &request, &observations)?,
+                self.rewriter.rewrite(parent, &request, observations)?,
                 request
                     .failures
                     .into_iter()
@@ -319,7 +324,10 @@ impl crate::driver::Lab for Laps<'_, '_> {
         let draft = match self.source.store.get("drafts", id)? {
             Some(draft) => draft,
             None => {
-                let Some(draft) = self.draft(ask, &parent)? else {
+                let mut observations = self.observe(ask, &parent)?;
+                let draft = self.draft(ask, &parent, &mut observations)?;
+                self.observations = observations;
+                let Some(draft) = draft else {
                     return Ok(Proposal::Nothing);
                 };
                 self.source.store.put("drafts", id, &draft)?;

@@ -85,7 +85,7 @@ impl Stored {
             usage: run.usage,
             is_exposed: !run.sandboxed && run.purpose != Purpose::Imported,
             content: Digest::of_json(&(did, score.score)),
-            faults: score.faults,
+            faults: score.faults.occurred(),
             failures: score.failures.into(),
         }
     }
@@ -334,7 +334,8 @@ fn counted(looped: &Loop) -> HashSet<Digest> {
     if plan.noise_free || runs > MOST_RUNS {
         return HashSet::new();
     }
-    let ids = orchestrator::driver::standing(plan, &looped.driver_laps()).unwrap_or_default();
+    let laps = looped.laps.iter().map(|row| &row.lap);
+    let ids = orchestrator::driver::standing(plan, laps).unwrap_or_default();
     ids.iter().filter_map(|id| id.parse().ok()).collect()
 }
 

@@ -30,6 +30,11 @@ impl Faults {
             .map(|(name, _)| name.as_str())
     }
 
+    /// Without the zeros, which take room in every run.
+    pub fn occurred(&self) -> Self {
+        self.names().map(|name| (name, self.count(name))).collect()
+    }
+
     pub fn add(&mut self, name: &str, count: u32) {
         let total = self.0.entry(name.to_owned()).or_default();
         *total = total.saturating_add(count);

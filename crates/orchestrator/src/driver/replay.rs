@@ -14,7 +14,7 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub fn of(plan: &Plan, laps: &[Lap]) -> Result<Self> {
+    pub fn of<'a>(plan: &Plan, laps: impl IntoIterator<Item = &'a Lap>) -> Result<Self> {
         let mut history = Self {
             pool: Pool::new(&plan.cases, plan.is_exact(), plan.seed, &plan.tuning),
             arms: vec![plan.start.clone()],
@@ -26,7 +26,7 @@ impl History {
                 .pool
                 .aim_at_cost(cost.margin.value(), cost.bytes, plan.noise_free);
         }
-        for (index, lap) in laps.iter().enumerate() {
+        for (index, lap) in laps.into_iter().enumerate() {
             ensure!(lap.number == index + 1, "lap {} is missing", index + 1);
             let context = || format!("lap {} does not follow from its runs", lap.number);
             history.redo(lap).with_context(context)?;
@@ -172,7 +172,7 @@ pub fn replay(plan: &Plan, laps: &[Lap]) -> Result<()> {
 }
 
 /// The ids of the runs that the search takes to stand for its best set of edits.
-pub fn standing(plan: &Plan, laps: &[Lap]) -> Result<Vec<String>> {
+pub fn standing<'a>(plan: &Plan, laps: impl Iterator<Item = &'a Lap>) -> Result<Vec<String>> {
     let pool = History::of(plan, laps)?.pool;
     Ok(pool.standing().iter().map(|it| it.1.run.clone()).collect())
 }
